@@ -1,0 +1,38 @@
+/** Runs programs for `command` tasks. The core has no means of its own; `nodeCommands()` supplies one. */
+export interface Commands {
+  /**
+   * Runs a program without a shell, in a process group of its own, and resolves once the whole group is gone.
+   * Rejects with a `TaskFailure` of kind `unavailable` if it could not be started, so that nothing has run, and with
+   * the signal's reason if it was aborted.
+   */
+  run(program: Program): Promise<ProgramResult>;
+  /** Ends whatever still runs on this host under an `exclusive` key, even if a dead process started it. */
+  stop(exclusive: string): Promise<void>;
+  /** The content hash of each file or folder, in order; null for one that does not exist. */
+  hashFiles(paths: readonly string[], cwd: string | undefined): Promise<(string | null)[]>;
+}
+
+export interface Program {
+  argv: readonly string[];
+  cwd?: string;
+  /** Added to the host's environment. */
+  env?: Record<string, string>;
+  /** Written to the program's standard input, which is then closed. */
+  stdin: string;
+  signal: AbortSignal;
+  /** An earlier program with the same key is gone before this one starts, across crashes too. */
+  exclusive: string;
+  /** Called with each line of output as it arrives. */
+  onLine?: (line: string, stream: "stdout" | "stderr") => void;
+}
+
+export interface ProgramResult {
+  /** Null if a signal ended the program. */
+  exitCode: number | null;
+  signal: string | null;
+  stdout: string;
+  /** The end of the standard error, bounded. */
+  stderr: string;
+  /** Set, to the reason, if `stdout` is not what the program printed: it passed the limit, or was not text. */
+  unreadable?: string;
+}

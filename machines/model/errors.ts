@@ -1,0 +1,103 @@
+export type ErrorCode =
+  | "invalid_plan"
+  | "invalid_patch"
+  | "invalid_value"
+  | "invalid_argument"
+  | "invalid_config"
+  | "unreadable_file"
+  | "limit_exceeded"
+  | "unknown_run"
+  | "unknown_node"
+  | "unknown_question"
+  | "unknown_effect"
+  | "not_registered"
+  | "run_exists"
+  | "run_busy"
+  | "run_cancelled"
+  | "plan_frozen"
+  | "conflict"
+  | "effect_misused"
+  | "attempt_ended"
+  | "runtime_closed"
+  | "journal_damaged"
+  | "format_too_new"
+  | "store_unavailable"
+  | "store_damaged"
+  | "internal";
+
+/** Misuse, bad input or a fault of the store. `code` is stable; the message names the place and the remedy. */
+export class RestitchError extends Error {
+  override readonly name = "RestitchError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export const failureKinds = [
+  "transient",
+  "unknown_outcome",
+  "missing_input",
+  "unavailable",
+  "upstream",
+  "rejected",
+  "unproven",
+  "refused",
+  "unauthorized",
+  "expired",
+  "budget",
+] as const;
+
+export type FailureKind = (typeof failureKinds)[number];
+
+export interface TaskFailureOptions extends ErrorOptions {
+  /** The id of the node whose value caused the failure. */
+  blame?: string;
+  retryAfterMs?: number;
+}
+
+/** Thrown by a worker to say what went wrong. The kind picks the first step of recovery. */
+export class TaskFailure extends Error {
+  override readonly name = "TaskFailure";
+  readonly kind: FailureKind;
+  readonly blame?: string;
+  readonly retryAfterMs?: number;
+
+  constructor(kind: FailureKind, message: string, options: TaskFailureOptions = {}) {
+    super(message, options);
+    if (!failureKinds.includes(kind)) {
+      throw new RestitchError(
+        "invalid_argument",
+        `"${kind}" is no failure kind. Use one of ${failureKinds.join(", ")}.`,
+      );
+    }
+    this.kind = kind;
+    this.blame = options.blame;
+    this.retryAfterMs = options.retryAfterMs;
+  }
+}
+
+// These go by name, since a config file and the CLI that loads it may each have their own copy of the package.
+export const isRestitchError = (error: unknown): error is RestitchError =>
+  error instanceof Error && error.name === "RestitchError";
+
+export const isTaskFailure = (error: unknown): error is TaskFailure =>
+  error instanceof Error && error.name === "TaskFailure";
+
+export function messageOf(error: unknown): string {
+  const message = (error as { message?: unknown } | null | undefined)?.message;
+  if (typeof message === "string" && message !== "") return message;
+  try {
+    return typeof error === "object" && !(error instanceof Error) ? JSON.stringify(error) : String(error);
+  } catch {
+    return "a value that cannot be printed was thrown";
+  }
+}
+
+/** Narrows a value that an invariant guarantees. If it is absent the run halts rather than going on wrongly. */
+export function must<T>(value: T | undefined, what: string): T {
+  if (value === undefined) throw new RestitchError("internal", `Expected ${what}. This is a bug in Restitch.`);
+  return value;
+}

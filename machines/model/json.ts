@@ -1,0 +1,113 @@
+import { RestitchError } from "./errors.ts";
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+export interface ValueLimits {
+  /** The size of one value as JSON, in UTF-8 bytes. */
+  maxValueBytes: number;
+  /** How deeply arrays and objects may nest. */
+  maxDepth: number;
+}
+
+export const defaultValueLimits: ValueLimits = { maxValueBytes: 16 * 1024 * 1024, maxDepth: 200 };
+
+/**
+ * Gives a frozen copy of `value` that JSON stores without change, or refuses it, naming `what` and the path.
+ * Undefined properties are dropped and `undefined` itself becomes null.
+ */
+export function toJson(value: unknown, what: string, limits: ValueLimits = defaultValueLimits): Json {
+  const path: (string | number)[] = [];
+  const ancestors: object[] = [];
+  let leastBytes = 0;
+
+  const refuse = (found: string, remedy: string): never => {
+    const place = path.length > 0 ? ` at ${formatPath(path)}` : "";
+    throw new RestitchError("invalid_value", `${what} holds ${found}${place}, which JSON cannot store. ${remedy}`);
+  };
+  const tooLarge = (): never => {
+    const remedy = "Store it elsewhere and pass a reference, or raise the limit.";
+    throw new RestitchError("limit_exceeded", `${what} is over the limit of ${limits.maxValueBytes} bytes. ${remedy}`);
+  };
+  const copyAt = (key: string | number, item: unknown): Json => {
+    path.push(key);
+    const copied = copy(item);
+    path.pop();
+    return copied;
+  };
+
+  function copy(item: unknown): Json {
+    // Counting as we go bounds the work on a value that shares its parts many times over.
+    leastBytes += typeof item === "string" ? item.length + 2 : 1;
+    if (leastBytes > limits.maxValueBytes) tooLarge();
+    if (item === null || typeof item === "string" || typeof item === "boolean") return item;
+    if (typeof item === "number")
+      return Number.isFinite(item) ? item + 0 : refuse(String(item), "Use null or a string.");
+    if (item === undefined) return refuse("undefined", "Use null.");
+    if (typeof item === "bigint") return refuse("a BigInt", "Use a string.");
+    if (typeof item !== "object") return refuse(`a ${typeof item}`, "Leave it out.");
+    if (ancestors.includes(item)) return refuse("a cycle", "Refer to the outer value by an id.");
+    if (ancestors.length >= limits.maxDepth) {
+      throw new RestitchError("limit_exceeded", `${what} nests deeper than ${limits.maxDepth} levels. Flatten it.`);
+    }
+    ancestors.push(item);
+    const copied = Array.isArray(item) ? Array.from(item, (each, index) => copyAt(index, each)) : copyObject(item);
+    ancestors.pop();
+    return Object.freeze(copied) as Json;
+  }
+
+  function copyObject(item: object): Json {
+    const prototype: object | null = Object.getPrototypeOf(item);
+    if (prototype !== null && Object.getPrototypeOf(prototype) !== null) {
+      refuse(`a ${item.constructor?.name || "class instance"}`, "Convert it to plain objects, arrays and strings.");
+    }
+    const entries: [string, Json][] = [];
+    for (const [key, each] of Object.entries(item)) {
+      leastBytes += key.length;
+      if (each !== undefined) entries.push([key, copyAt(key, each)]);
+    }
+    return Object.fromEntries(entries);
+  }
+
+  const json = copy(value ?? null);
+  // No part takes more than 25 times its least size, so small values need no exact measure.
+  if (leastBytes * 25 > limits.maxValueBytes && byteLength(JSON.stringify(json)) > limits.maxValueBytes) tooLarge();
+  return json;
+}
+
+export const byteLength = (text: string): number => new TextEncoder().encode(text).length;
+
+/** Writes a path as it would be typed: `tasks[2].dependsOn`. */
+export function formatPath(path: readonly PropertyKey[]): string {
+  const steps = path.map((key) => {
+    if (typeof key === "number") return `[${key}]`;
+    return /^[\p{L}_$][\p{L}\d_$]*$/u.test(String(key)) ? `.${String(key)}` : `[${JSON.stringify(String(key))}]`;
+  });
+  return steps.join("").replace(/^\./, "");
+}
+
+/** JSON text with keys sorted, so that equal values give equal text. */
+export function canonical(value: unknown): string {
+  if (value === null || typeof value !== "object") return JSON.stringify(value) ?? "null";
+  if (Array.isArray(value)) return `[${value.map(canonical).join(",")}]`;
+  const record = value as Record<string, unknown>;
+  const keys = Object.keys(record).filter((key) => record[key] !== undefined);
+  return `{${keys
+    .sort()
+    .map((key) => `${JSON.stringify(key)}:${canonical(record[key])}`)
+    .join(",")}}`;
+}
+
+export const sameJson = (a: unknown, b: unknown): boolean => a === b || canonical(a) === canonical(b);
+
+export function deepFreeze<T>(value: T): T {
+  if (value === null || typeof value !== "object" || Object.isFrozen(value)) return value;
+  for (const each of Object.values(value)) deepFreeze(each);
+  return Object.freeze(value);
+}
+
+/** Reads a record by a user's key, which may be `constructor` or `__proto__`. */
+export const own = <T>(record: Readonly<Record<string, T>> | undefined, key: string): T | undefined =>
+  record !== undefined && Object.hasOwn(record, key) ? record[key] : undefined;
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
