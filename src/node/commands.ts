@@ -1,0 +1,122 @@
+import { statSync } from "node:fs";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Commands, Program, ProgramResult } from "../../actors/work/commands.ts";
+import { isTaskFailure, messageOf, RestitchError, TaskFailure } from "../../machines/model/errors.ts";
+import { hashFiles } from "./hash-files.ts";
+import { type Launched, launcher } from "./launch.ts";
+import { BoundedOutput, OutputLog } from "./output.ts";
+
+export interface NodeCommandsOptions {
+  /** A program that prints more than this to stdout is stopped. Default: 16 MiB. */
+  maxOutputBytes?: number;
+  /** How long a program has between SIGTERM and SIGKILL. Default: 2 seconds. */
+  killGraceMs?: number;
+}
+
+/** How long a pipe may stay open after its program has exited, for a filter such as `tee` to finish. */
+const lingerMs = 250;
+
+/** Lets a runtime run `command` tasks as programs on this host: `createRuntime({ commands: nodeCommands() })`. */
+export function nodeCommands(options: NodeCommandsOptions = {}): Commands {
+  const { maxOutputBytes = 16 * 1024 * 1024, killGraceMs = 2000 } = options;
+  for (const [name, value] of Object.entries({ maxOutputBytes, killGraceMs })) {
+    if (typeof value === "number" && value >= 0) continue;
+    throw new RestitchError("invalid_argument", `nodeCommands: ${name} is ${value}. Give a number, 0 or more.`);
+  }
+  return {
+    async run(program) {
+      const launched = await launcher.launch(program, killGraceMs).catch((error: unknown) => {
+        program.signal.throwIfAborted();
+        throw isTaskFailure(error) ? error : startFailure(program, error);
+      });
+      const result = await follow(launched, program, maxOutputBytes).finally(async () => {
+        await launched.end();
+        for (const stream of launched.child.stdio) stream?.destroy();
+      });
+      program.signal.throwIfAborted();
+      return result;
+    },
+    stop: (exclusive) => launcher.stop(exclusive, killGraceMs),
+    hashFiles,
+  };
+}
+
+/** Feeds a program and collects its output until it exits. What its leftovers print as they are ended is not its own. */
+async function follow({ child, end }: Launched, program: Program, maxOutputBytes: number): Promise<ProgramResult> {
+  const { signal, onLine } = program;
+  const output = new BoundedOutput(maxOutputBytes);
+  const stdoutLog = onLine && new OutputLog((line) => onLine(line, "stdout"));
+  const stderrLog = new OutputLog(onLine && ((line) => onLine(line, "stderr")));
+  let following = true;
+  let stop = () => {};
+  let linger: NodeJS.Timeout | undefined;
+
+  await new Promise<void>((resolve, reject) => {
+    stop = () => void end().catch(reject);
+    const guarded = (take: (chunk: Buffer) => void) => (chunk: Buffer) => {
+      try {
+        if (following) take(chunk);
+      } catch (error) {
+        reject(error);
+      }
+    };
+    const takeStdout = (chunk: Buffer) => {
+      output.write(chunk);
+      if (!output.overflowed) return stdoutLog?.write(chunk);
+      stop();
+      child.stdout.destroy();
+    };
+    const takeStderr = (chunk: Buffer) => stderrLog.write(chunk);
+    child.stdout.on("data", guarded(takeStdout)).on("error", reject);
+    child.stderr.on("data", guarded(takeStderr)).on("error", reject);
+    child.on("error", reject).on("close", () => resolve());
+    child.on("exit", () => {
+      // All that the program wrote is in the pipes by now. The extra turn reads it even if the event loop was held up.
+      linger = setTimeout(() => nextTurn().then(resolve), lingerMs);
+    });
+    // A program need not read its input.
+    child.stdin.on("error", () => {}).end(program.stdin);
+    signal.addEventListener("abort", stop);
+    if (signal.aborted) stop();
+  }).finally(() => {
+    following = false;
+    clearTimeout(linger);
+    signal.removeEventListener("abort", stop);
+  });
+
+  stdoutLog?.finish();
+  return { exitCode: child.exitCode, signal: child.signalCode, stderr: stderrLog.finish(), ...output.finish() };
+}
+
+function startFailure(program: Program, cause: unknown): TaskFailure {
+  const message = `Cannot start ${JSON.stringify(program.argv[0] ?? "")}: ${whyNotStarted(program, cause)}`;
+  return new TaskFailure("unavailable", message, { cause });
+}
+
+function whyNotStarted({ argv, cwd, env }: Program, error: unknown): string {
+  const [file = ""] = argv;
+  const { code, syscall } = error as NodeJS.ErrnoException;
+  if (file === "") return "the command is empty. Name a program.";
+  // Node's own message would quote the value, which may be a secret.
+  if ([...argv, ...Object.entries(env ?? {}).flat()].some((text) => text.includes("\0"))) {
+    return "an argument or environment variable holds a NUL character. Pass it on standard input.";
+  }
+  if (syscall && !syscall.startsWith("spawn")) {
+    return `it could not be recorded (${messageOf(error)}). Set TMPDIR to a writable folder.`;
+  }
+  if (cwd !== undefined && !isFolder(cwd)) return `its working folder ${cwd} does not exist. Create it, or change cwd.`;
+  if (code === "EACCES") return "it is not an executable file. Run chmod +x on it, or put its interpreter first.";
+  if (code === "E2BIG") return "its arguments and environment are too long. Pass large values on standard input.";
+  if (code !== "ENOENT") return messageOf(error);
+  if (/\s/.test(file)) return "no such program. No shell is used, so give each argument as an item of its own.";
+  if (!/[\\/]/.test(file)) return "no such program on PATH. Install it, or give its path.";
+  return `no such file from ${cwd ?? process.cwd()}, or the interpreter on its #! line is missing.`;
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}

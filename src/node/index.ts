@@ -1,0 +1,1 @@
+export { type NodeCommandsOptions, nodeCommands } from "./commands.ts";
