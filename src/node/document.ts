@@ -9,7 +9,7 @@ import type { Document, DocumentLimits, ValuePath } from "./source.ts";
 
 const defaultLimits: DocumentLimits = {
   maxFileBytes: 256 * 1024 * 1024,
-  maxYamlBytes: 16 * 1024 * 1024,
+  maxYamlTokens: 4_000_000,
   maxDepth: defaultValueLimits.maxDepth,
   maxAliasValues: 5_000_000,
 };
@@ -33,10 +33,6 @@ export async function readDocument(
 
   const source = { name: path, text, limits };
   if (isJson(language || extname(path).slice(1), text)) return parseJsonDocument(source);
-  if (Buffer.byteLength(text) > limits.maxYamlBytes) {
-    const remedy = "Save it as JSON, or raise maxYamlBytes.";
-    throw new RestitchError("limit_exceeded", `${path} is over the limit of ${limits.maxYamlBytes} bytes. ${remedy}`);
-  }
   const { parseYamlDocument } = await import("./yaml-document.ts");
   return parseYamlDocument(source, isText);
 }

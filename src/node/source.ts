@@ -7,8 +7,8 @@ export type ValuePath = readonly (string | number)[];
 export interface DocumentLimits {
   /** The size of a file, and of its text once YAML aliases are expanded. Default: 256 MiB. */
   maxFileBytes: number;
-  /** The size of a YAML file, which takes far more memory to parse than JSON. Default: 16 MiB. */
-  maxYamlBytes: number;
+  /** The words, marks and gaps in a YAML file, each of which takes memory to parse. Default: 4,000,000. */
+  maxYamlTokens: number;
   /** How deeply lists and objects may nest. Default: 200. */
   maxDepth: number;
   /** How many values YAML aliases and merge keys may expand to, in all. Default: 5,000,000. */
@@ -28,8 +28,11 @@ export interface Document {
   lineOf(path: ValuePath): number | undefined;
 }
 
-export function refuse(source: Source, offset: number, problem: string, code: ErrorCode = "invalid_value"): never {
-  throw new RestitchError(code, `${source.name}, line ${lineAt(source.text, offset)}: ${problem}`);
+export const refusal = (source: Source, offset: number, problem: string, code: ErrorCode = "invalid_value") =>
+  new RestitchError(code, `${source.name}, line ${lineAt(source.text, offset)}: ${problem}`);
+
+export function refuse(source: Source, offset: number, problem: string, code?: ErrorCode): never {
+  throw refusal(source, offset, problem, code);
 }
 
 export const refuseDepth = (source: Source, offset: number): never =>

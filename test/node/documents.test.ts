@@ -149,6 +149,9 @@ tasks:
     ["b: &b [*b]", "its own anchor"],
     ["b: &b { <<: *b }", "its own anchor"],
     ["<<: 1", "merges maps only"],
+    ["b:\u00A01\nc: 1", "no-break space"],
+    ["b：1\nc: 1", "full-width colon"],
+    ["b: [1,,,]", "not valid YAML"],
     ["b: c: d", "not valid YAML"],
   ])("refuses %j with its line", async (line, message) => {
     const error = await read("a.yaml", `a: 1\n${line}\n`).catch((thrown) => thrown);
@@ -191,7 +194,7 @@ describe("files", () => {
     truncateSync(save("huge.json", ""), 300 * 1024 * 1024);
     await expect(readPlan(join(folder, "huge.json"))).rejects.toMatchObject(refusal("limit_exceeded", "maxFileBytes"));
     expect(await read("a.json", "[12]", { maxFileBytes: 4 })).toEqual([12]);
-    await expect(read("a.yaml", "a: 12", { maxYamlBytes: 4 })).rejects.toThrow("maxYamlBytes");
+    await expect(read("a.yaml", "a: [1, 2]", { maxYamlTokens: 4 })).rejects.toThrow("maxYamlTokens");
     await expect(read("a.json", "1", { maxDepth: Number.NaN })).rejects.toMatchObject({ code: "invalid_argument" });
   });
 
