@@ -1,14 +1,108 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import { isDead, thisHolder } from "../../persistence/host.ts";
+import { Connection, loadDriver } from "../../persistence/sqlite/driver.ts";
 import { sqliteStore } from "../../src/sqlite.ts";
 import { storeContract } from "./contract.ts";
+import { processContract, startChild } from "./processes.ts";
+import { batch, begin, entries, HOUR, newRun } from "./samples.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "restitch-sqlite-"));
+chmodSync(folder, 0o755);
 afterAll(() => rmSync(folder, { recursive: true }));
+const newPath = () => join(folder, `${crypto.randomUUID()}.db`);
+
+function open(path: string) {
+  const store = sqliteStore(path);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+/** A copy of a closed store's main file, which no connection has open. */
+async function storedRun() {
+  const [path, copy] = [newPath(), newPath()];
+  const store = open(path);
+  await store.create(newRun("a"));
+  await store.close();
+  copyFileSync(path, copy);
+  return copy;
+}
 
 storeContract(async () => {
   const path = join(folder, crypto.randomUUID(), "new 文件夹", "runs.db");
   return () => sqliteStore(path);
 });
+processContract(async () => newPath(), sqliteStore);
+
+test("the driver is Node's own from 22.13, and libsql before", () => {
+  const [major, minor] = process.versions.node.split(".").map(Number);
+  const builtIn = major > 23 || (major === 23 && minor >= 4) || (major === 22 && minor >= 13);
+  expect(loadDriver().name).toBe(builtIn ? "node:sqlite" : "libsql");
+});
+
+test.runIf(process.platform === "linux")("a reused pid is dead, and a pid of another host is not", () => {
+  const [host, pid, start] = thisHolder().split(":");
+  expect(isDead(thisHolder())).toBe(false);
+  expect(isDead(`${host}:${pid}:${Number(start) - 1}`)).toBe(true);
+  expect(isDead(`elsewhere:${pid}:${Number(start) - 1}`)).toBe(false);
+});
+
+test.each([
+  ["newer", "format_too_new", (bytes) => bytes.fill(2, 63, 64)],
+  ["foreign", "store_damaged", (bytes) => bytes.fill(0, 68, 72)],
+  ["damaged", "store_damaged", (bytes) => bytes.fill(0xff, 100)],
+  ["text", "store_damaged", () => Buffer.from("not a database\n".repeat(100))],
+])("a %s file is refused and left untouched", async (_, code, spoil) => {
+  const path = await storedRun();
+  const bytes = spoil(readFileSync(path));
+  writeFileSync(path, bytes);
+  const store = open(path);
+  await expect(store.create(newRun("b"))).rejects.toMatchObject({ code, message: expect.stringContaining(path) });
+  await store.close();
+  expect(readFileSync(path).equals(bytes)).toBe(true);
+});
+
+test("a folder is not a database, and a closed store takes no writes", async () => {
+  await expect(open(folder).get("a")).rejects.toMatchObject({ code: "store_unavailable" });
+  const store = open(newPath());
+  const lease = await begin(store, "a");
+  await store.close();
+  await expect(store.commit(lease, batch())).rejects.toThrow("is closed");
+});
+
+test("a write waits for a lock, and gives up clearly on one that lasts", async () => {
+  const path = newPath();
+  const store = open(path);
+  const lease = await begin(store, "a");
+  const rival = new Connection(path);
+  rival.exec("BEGIN IMMEDIATE");
+  await expect(store.commit(lease, batch({ entries: entries(2) }))).rejects.toThrow("is locked");
+  const waiting = store.commit(lease, batch({ entries: entries(3) }));
+  rival.exec("ROLLBACK");
+  rival.close();
+  await waiting;
+  expect(await store.read("a", 0, 10)).toEqual(entries(1, 3));
+});
+
+test.skipIf(process.platform === "win32")("a read-only file refuses writes and loses nothing", async () => {
+  const path = await storedRun();
+  chmodSync(path, 0o444);
+  const { call } = await startChild(path);
+  await call("leaveRoot");
+  await expect(call("create", newRun("b"))).rejects.toMatchObject({ code: "store_unavailable" });
+  expect(await open(path).read("a", 0, 5)).toEqual(entries(1));
+});
+
+test.skipIf(process.platform === "win32")(
+  "a file that cannot grow refuses the commit, and takes the next",
+  async () => {
+    const { call } = await startChild(await storedRun(), 'ulimit -f 2000; exec "$@"');
+    const { lease } = await call("acquire", "a", HOUR);
+    const tooBig = batch({ entries: [{ seq: 2, data: "x".repeat(4e6) }] });
+    await expect(call("commit", lease, tooBig)).rejects.toThrow(/space/);
+    await call("commit", lease, batch({ entries: entries(3) }));
+    expect(await call("read", "a", 0, 10)).toEqual(entries(1, 3));
+  },
+);

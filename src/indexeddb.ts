@@ -1,0 +1,1 @@
+export { indexedDbStore } from "../persistence/indexeddb/store.ts";

@@ -1,0 +1,1 @@
+export { postgresStore } from "../persistence/postgres/store.ts";

@@ -1,0 +1,100 @@
+import { inspect } from "node:util";
+import pg from "pg";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { postgresStore } from "../../src/postgres.ts";
+import { hasPostgres, sql, startPostgres } from "../support/postgres.ts";
+import { storeContract } from "./contract.ts";
+import { processContract, startChild } from "./processes.ts";
+import { batch, begin, EXPIRED, entries, HOUR, newRun, take } from "./samples.ts";
+
+describe.skipIf(!hasPostgres)("PostgreSQL", () => {
+  let server: Awaited<ReturnType<typeof startPostgres>>;
+  beforeAll(async () => {
+    server = await startPostgres();
+  });
+  afterAll(() => server?.dispose());
+
+  function open(source) {
+    const store = postgresStore(source);
+    onTestFinished(() => store.close());
+    return store;
+  }
+
+  describe("contract", () => {
+    let url: string;
+    storeContract(async () => {
+      url ??= await server.database();
+      await sql(url, "DROP SCHEMA IF EXISTS restitch CASCADE");
+      return () => postgresStore(url);
+    });
+  });
+  processContract(() => server.database(), postgresStore);
+
+  test("calls reject during a restart; afterwards the lease and the watch still work", async () => {
+    const store = open(await server.database());
+    const lease = await begin(store, "a");
+    const heard = [];
+    store.watch((runId) => heard.push(runId));
+    await expect.poll(() => heard, { timeout: 15_000 }).toContain(undefined);
+    await server.stop();
+    await expect(store.commit(lease, batch())).rejects.toMatchObject({ code: "store_unavailable" });
+    await server.start();
+    await expect.poll(() => store.commit(lease, batch()).then(() => heard), { timeout: 15_000 }).toContain("a");
+  });
+
+  test("a crash keeps strong commits and fences every holder, since later ones may be lost", async () => {
+    const store = open(await server.database());
+    const lease = await begin(store, "a");
+    await store.commit(lease, batch({ entries: entries(2) }));
+    await store.commit(lease, batch({ strong: true }));
+    await server.restart("immediate");
+    expect(await store.read("a", 0, 10)).toEqual(entries(1, 2));
+    expect(await store.commit(lease, batch())).toEqual({ outcome: "fenced" });
+    expect(await take(store, "a")).toMatchObject({ token: 2, lapsedToken: 1 });
+  });
+
+  test("a holder paused in the middle of committing does not block a takeover", async () => {
+    const url = await server.database();
+    const store = open(url);
+    await store.create(newRun("a"));
+    const holder = await startChild(url);
+    void holder.call("commitForever", (await holder.call("acquire", "a", EXPIRED)).lease);
+    await expect.poll(async () => (await store.get("a")).seq, { timeout: 15_000 }).toBeGreaterThan(20);
+    holder.child.kill("SIGSTOP");
+    expect(await take(store, "a")).toMatchObject({ lapsedToken: 1 });
+  });
+
+  test("a caller's pool works with one connection and strict isolation, and is left open", async () => {
+    const options = "-c default_transaction_isolation=serializable";
+    const pool = new pg.Pool({ connectionString: await server.database(), max: 1, options });
+    const store = open(pool);
+    const heard = [];
+    store.watch((runId) => heard.push(runId));
+    const lease = await begin(store, "a", HOUR);
+    await expect.poll(() => store.commit(lease, batch()).then(() => heard), { timeout: 15_000 }).toContain("a");
+    await store.close();
+    expect((await pool.query("SELECT 1 AS n")).rows).toEqual([{ n: 1 }]);
+    await pool.end();
+  });
+
+  test("a newer or foreign schema is refused", async () => {
+    const url = await server.database();
+    await open(url).create(newRun("a"));
+    await sql(url, "UPDATE restitch.version SET version = 2");
+    await expect(open(url).get("a")).rejects.toMatchObject({ code: "format_too_new" });
+    await sql(url, "DROP TABLE restitch.version");
+    await expect(open(url).get("a")).rejects.toMatchObject({ code: "store_damaged" });
+  });
+
+  test("no error shows a password", async () => {
+    const url = await server.database();
+    const wrong = url.replace(server.password, "hunter2");
+    for (const address of [wrong, `${url}_missing`, `${url}?password=hunter2`, wrong.replace(/:\d+\//, ":port/")]) {
+      const error = await open(address)
+        .get("a")
+        .catch((error) => error);
+      expect(error.code).toBe("store_unavailable");
+      expect(inspect(error)).not.toMatch(new RegExp(`hunter2|${server.password}`));
+    }
+  });
+});
