@@ -25,14 +25,22 @@ export type ErrorCode =
   | "store_damaged"
   | "internal";
 
+export interface Problem {
+  path: (string | number)[];
+  message: string;
+}
+
 /** Misuse, bad input or a fault of the store. `code` is stable; the message names the place and the remedy. */
 export class RestitchError extends Error {
   override readonly name = "RestitchError";
   readonly code: ErrorCode;
+  /** For a refused plan or patch: each thing wrong with it, and its path in the document. */
+  readonly problems: readonly Problem[];
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions & { problems?: readonly Problem[] }) {
     super(message, options);
     this.code = code;
+    this.problems = options?.problems ?? [];
   }
 }
 

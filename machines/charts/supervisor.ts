@@ -1,0 +1,219 @@
+import { type AnyActorRef, assign, enqueueActions, setup } from "xstate";
+import type { Breaker, Goal, RunEvent, Stamp } from "../model/events.ts";
+import { type Node, nodesOf } from "../model/graph.ts";
+import { deepFreeze, type Json } from "../model/json.ts";
+import type { HistoryEntry, Question, RunContext } from "../model/state.ts";
+import { refuseEvent, updating } from "./update.ts";
+
+/** What the supervisor owns beyond its context. Only its named actions write these. */
+export interface Holdings {
+  values: Map<string, Json>;
+  goals: Map<string, Goal>;
+  breakers: Map<string, Breaker>;
+  history: Map<string, HistoryEntry>;
+  programs: Map<string, true>;
+  changeGraph(put: readonly Node[], remove: readonly string[]): void;
+  question(id: string): Question | undefined;
+  putQuestion(question: Question): void;
+  /** A node's actor, woken if it is at rest. */
+  actorOf(id: string): AnyActorRef;
+}
+
+export type SupervisorEvent =
+  | (RunEvent & Stamp)
+  /** A first attempt was started. */
+  | { type: "budget.charged"; goal: string; used: number }
+  | { type: "actors.retired"; actors: AnyActorRef[] };
+
+type On<T extends SupervisorEvent["type"]> = Extract<SupervisorEvent, { type: T }>;
+
+const update = <T extends SupervisorEvent["type"]>(recipe: (run: RunContext, event: On<T>) => void) =>
+  assign<RunContext, SupervisorEvent, undefined, SupervisorEvent, never>(updating(recipe));
+
+const write =
+  <T extends SupervisorEvent["type"]>(action: (holdings: Holdings, event: On<T>) => void) =>
+  ({ event, self }: { event: SupervisorEvent; self: AnyActorRef }): void =>
+    action(holdingsOf(self), event as On<T>);
+
+const holdings = new WeakMap<AnyActorRef, Holdings>();
+
+/** Gives a supervisor its tables. They stay out of its context, which must stay small. */
+export const entrust = (supervisor: AnyActorRef, its: Holdings): void => void holdings.set(supervisor, its);
+
+const holdingsOf = (supervisor: AnyActorRef): Holdings => holdings.get(supervisor) as Holdings;
+
+const closeQuestion = (status: Question["status"]) =>
+  write<"question.answered" | "question.expired" | "question.withdrawn">((held, event) => {
+    const question = held.question(event.id);
+    if (question) held.putQuestion({ ...question, status, answer: "hash" in event ? event.hash : undefined });
+  });
+
+const restoring = { "run.restoring": { target: "#supervisor.restoring", actions: "beginReport" } } as const;
+const checked = (target: string) => ({ on: { "run.checked": { target, actions: "report" } } }) as const;
+
+/** The run as a whole: its phase, its plan and its recovery budget. */
+export const supervisorChart = setup({
+  types: { context: {} as RunContext, events: {} as SupervisorEvent },
+  actions: {
+    refuseEvent,
+    create: update<"run.created">((run, { runId, lineageId, nonce, plan, planHash, factsHash }) => {
+      const head = { goal: plan.goal, budget: plan.budget, frozen: plan.frozen };
+      Object.assign(run, { id: runId, lineageId, nonce, origin: { planHash, factsHash }, head });
+    }),
+    loadPlan: write<"run.created">((held, { plan }) => held.changeGraph(nodesOf(plan), [])),
+    changeGraph: write<"graph.changed">((held, { put, remove }) => held.changeGraph(put, remove)),
+    storeValue: write<"value.stored">((held, { hash, value }) => held.values.set(hash, deepFreeze(value))),
+    broadcast: enqueueActions(({ event, enqueue, self }) => {
+      const { ids, cause, graceUntil, renew, seq, at } = event as On<"invalidation.broadcast">;
+      const changed = { type: "task.inputChanged", cause, graceUntil, renew, seq, at };
+      for (const id of ids) enqueue.sendTo(holdingsOf(self).actorOf(id), changed);
+    }),
+    retire: enqueueActions(({ event, enqueue }) => {
+      for (const actor of (event as On<"actors.retired">).actors) enqueue.stopChild(actor);
+    }),
+
+    beginReport: update((run) => {
+      run.report = [];
+    }),
+    report: update<"run.checked">((run, { step, findings }) => void run.report.push({ step, findings })),
+    startClock: update<"run.resumed">((run, { at }) => {
+      run.activeSince ??= at;
+    }),
+    stopClock: update<"run.settled" | "run.suspended">((run, { at }) => {
+      run.spent.durationMs += Math.max(0, at - (run.activeSince ?? at));
+      run.activeSince = undefined;
+    }),
+    noteOutcome: update<"run.settled">((run, { status }) => {
+      run.outcome = status;
+    }),
+    cancel: update<"run.cancelled">((run, { reason, compensate }) => {
+      run.cancelled = { reason: run.cancelled?.reason ?? reason, compensate };
+    }),
+
+    takePatch: update<"plan.patched">((run, { version, head }) => Object.assign(run, { planVersion: version, head })),
+    raiseConstraintVersion: update((run) => void run.constraintVersion++),
+    remember: write<"plan.patched" | "replan.started" | "replan.failed">(({ history }, event) =>
+      history.set(String(event.seq), historyEntry(event)),
+    ),
+    allowPrograms: write<"programs.allowed">(({ programs }, { hashes }) => {
+      for (const hash of hashes) programs.set(hash, true);
+    }),
+
+    chargeGoal: write<"budget.charged">(({ goals }, { goal, used }) => goals.set(goal, { ...goals.get(goal), used })),
+    reserveForGoal: write<"budget.reserved">(({ goals }, { goal, attempts, extra = 0 }) => {
+      const before = goals.get(goal);
+      goals.set(goal, { used: (before?.used ?? 0) + attempts, extra: (before?.extra ?? 0) + extra });
+    }),
+    renewGoals: write<"budget.renewed">(({ goals }, event) => {
+      for (const goal of event.goals) goals.delete(goal);
+    }),
+    inheritGoals: write<"budget.inherited">(({ goals }, event) => {
+      for (const goal of [...goals.keys()]) goals.delete(goal);
+      for (const [goal, value] of event.goals) goals.set(goal, value);
+    }),
+    inherit: update<"budget.inherited">((run, { spent, counters }) => Object.assign(run, { spent, counters, inherited: true })),
+    spendAttempts: update<"budget.charged" | "budget.reserved">(({ spent }, event) => {
+      spent.attempts += event.type === "budget.charged" ? 1 : event.attempts;
+    }),
+    spendReplan: update(({ spent }) => void spent.replans++),
+    spendTasks: update<"graph.changed">(({ spent }, { added }) => {
+      spent.tasks += added;
+    }),
+    spendCost: update<"budget.spent">(({ spent }, { cost }) => {
+      spent.cost += cost;
+    }),
+    count: update<"budget.counted">(({ counters }, { counter }) => void counters[counter]++),
+    setBreaker: write<"breaker.changed">(({ breakers }, { worker, breaker }) =>
+      breaker ? breakers.set(worker, breaker) : breakers.delete(worker),
+    ),
+
+    openQuestion: write<"question.asked">((held, { question }) => held.putQuestion({ ...question, status: "open" })),
+    answerQuestion: closeQuestion("answered"),
+    expireQuestion: closeQuestion("expired"),
+    withdrawQuestion: closeQuestion("withdrawn"),
+  },
+}).createMachine({
+  id: "supervisor",
+  context: {
+    id: "",
+    lineageId: "",
+    nonce: "",
+    origin: { planHash: "", factsHash: "" },
+    head: {},
+    planVersion: 1,
+    constraintVersion: 1,
+    spent: { attempts: 0, replans: 0, tasks: 0, cost: 0, durationMs: 0 },
+    counters: { oscillations: 0, noProgress: 0, repeatedWrites: 0, violations: 0 },
+    report: [],
+  },
+  initial: "new",
+  on: {
+    "run.cancelled": { target: ".stopping", actions: "cancel" },
+    "run.suspended": { actions: "stopClock" },
+    "value.stored": { actions: "storeValue" },
+    "invalidation.broadcast": { actions: "broadcast" },
+    "graph.changed": { actions: ["changeGraph", "spendTasks"] },
+    "constraints.changed": { actions: "raiseConstraintVersion" },
+    "plan.patched": { actions: ["takePatch", "remember"] },
+    "replan.started": { actions: ["spendReplan", "remember"] },
+    "replan.failed": { actions: "remember" },
+    "programs.allowed": { actions: "allowPrograms" },
+    "budget.charged": { actions: ["chargeGoal", "spendAttempts"] },
+    "budget.reserved": { actions: ["reserveForGoal", "spendAttempts"] },
+    "budget.renewed": { actions: "renewGoals" },
+    "budget.spent": { actions: "spendCost" },
+    "budget.inherited": { actions: ["inheritGoals", "inherit"] },
+    "budget.counted": { actions: "count" },
+    "breaker.changed": { actions: "setBreaker" },
+    "question.asked": { actions: "openQuestion" },
+    "question.answered": { actions: "answerQuestion" },
+    "question.expired": { actions: "expireQuestion" },
+    "question.withdrawn": { actions: "withdrawQuestion" },
+    "result.late": {},
+    "actors.retired": { actions: "retire" },
+    "*": { actions: "refuseEvent" },
+  },
+  states: {
+    new: {
+      on: {
+        "run.created": { actions: ["create", "loadPlan"] },
+        "run.started": { target: "active", actions: "startClock" },
+      },
+    },
+    restoring: {
+      initial: "permission",
+      states: {
+        permission: checked("versions"),
+        versions: checked("ledger"),
+        ledger: checked("artifacts"),
+        artifacts: checked("readiness"),
+        readiness: checked("#supervisor.active"),
+      },
+    },
+    active: {
+      initial: "working",
+      on: {
+        ...restoring,
+        "run.resumed": { target: ".working", actions: "startClock" },
+        "run.replanning": { target: ".replanning", actions: "startClock" },
+        "run.settled": { target: ".settled", actions: ["stopClock", "noteOutcome"] },
+      },
+      states: { working: {}, replanning: {}, settled: {} },
+    },
+    stopping: { on: { "run.settled": { target: "stopped", actions: ["stopClock", "noteOutcome"] } } },
+    stopped: { on: { "run.resumed": "stopping" } },
+  },
+});
+
+function historyEntry(event: On<"plan.patched" | "replan.started" | "replan.failed">): HistoryEntry {
+  switch (event.type) {
+    case "plan.patched":
+      return { type: "patched", version: event.version, by: event.by, reason: event.reason, evidence: event.evidence };
+    case "replan.failed":
+      return { type: "refused", task: event.task, reason: event.reason };
+    case "replan.started": {
+      const { task, path, worker, failure } = event;
+      return { type: "failed", task, path, worker, kind: failure.kind, message: failure.message };
+    }
+  }
+}

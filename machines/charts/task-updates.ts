@@ -1,0 +1,266 @@
+import type { Failure } from "../model/artifact.ts";
+import type { RunEvent, Stamp } from "../model/events.ts";
+import type { Cause, TaskEvent } from "../model/task-events.ts";
+import type { FeedbackEntry, TaskContext } from "../model/task-state.ts";
+
+/** What the supervisor sends to each descendant of a changed node. */
+export interface InputChanged {
+  type: "task.inputChanged";
+  cause: Cause;
+  graceUntil: number;
+  renew?: boolean;
+}
+
+type Shared = Extract<RunEvent, { type: "question.asked" | "budget.spent" | "replan.started" }>;
+export type TaskChartEvent = (TaskEvent | InputChanged | Shared) & Stamp;
+type On<T extends TaskChartEvent["type"]> = Extract<TaskChartEvent, { type: T }>;
+
+const keptFeedback = 20;
+
+/** How each event changes a node's context. Which state follows is for the chart to say. */
+export const updates = {
+  startWork(task: TaskContext, event: On<"task.started">): void {
+    const { attemptId, worker, version, inputs, constraintVersion, deadline } = event;
+    if (!event.same) forgetWork(task);
+    if (task.feedback && !sameInputs(task, event)) task.feedback = task.unheard ? task.feedback.slice(-1) : undefined;
+    if (task.doubt === "expired") task.asked = undefined;
+    for (const group of task.groups ?? []) group.used = false;
+    task.basis = { attemptId, worker, version, inputs, constraintVersion };
+    task.attempt = { id: attemptId, kind: "work", deadline };
+    task.attempts++;
+    clear(task, "owes", "awaiting", "artifact", "trusted", "endedOn", "failure", "doubt", "unheard", "spared");
+  },
+  startAttempt(task: TaskContext, { attemptId, kind, deadline }: On<"attempt.started">): void {
+    task.attempt = { id: attemptId, kind, deadline };
+    clear(task, "awaiting");
+  },
+  payReplan(task: TaskContext): void {
+    if (task.recovery) task.recovery.paid = true;
+  },
+  endAttempt(task: TaskContext, { declined }: On<"attempt.ended">): void {
+    endAttempt(task);
+    clear(task, "recovery");
+    if (declined) task.ladder = { ...task.ladder, declined };
+  },
+  park(task: TaskContext, { awaited, at }: On<"task.parked">): void {
+    task.awaiting = [...(task.awaiting ?? []), awaited];
+    const { attempt } = task;
+    if (!attempt) return;
+    if (attempt.deadline !== undefined) attempt.leftMs = attempt.deadline - at;
+    attempt.deadline = undefined;
+    attempt.paused = "parked";
+  },
+  resume(task: TaskContext): void {
+    if (task.attempt) task.attempt.paused = "queued";
+    if (task.recovery?.next === "backoff") clear(task, "recovery", "failure");
+    clear(task, "awaiting");
+  },
+  carryOn({ attempt }: TaskContext, { at }: On<"task.continued">): void {
+    if (!attempt) return;
+    if (attempt.leftMs !== undefined) attempt.deadline = at + attempt.leftMs;
+    attempt.paused = attempt.leftMs = undefined;
+  },
+  /** What it waited for stays, so that a question outlives the process that asked it. */
+  lose(task: TaskContext, { crashed }: On<"task.lost">): void {
+    if (crashed) task.crashes = (task.crashes ?? 0) + 1;
+    clear(task, "attempt");
+  },
+  noteReads(task: TaskContext, { reads }: On<"task.read">): void {
+    task.reads = [...(task.reads ?? []), ...reads];
+  },
+  noteStep(task: TaskContext, { name, hash }: On<"task.stepped">): void {
+    task.steps = [...(task.steps ?? []), [name, hash]];
+  },
+  noteQuestion(task: TaskContext, { question }: On<"question.asked">): void {
+    task.asked = [...(task.asked ?? []), question.id];
+    task.asking = [...(task.asking ?? []), question.id];
+  },
+  noteCost(task: TaskContext, { cost }: On<"budget.spent">): void {
+    task.cost = (task.cost ?? 0) + cost;
+  },
+  expand(task: TaskContext, { name, children, concurrency, changed }: On<"task.expanded">): void {
+    const groups = task.groups ?? [];
+    const collected = changed ? undefined : groups.find((group) => group.name === name)?.collected;
+    const others = groups.filter((group) => group.name !== name);
+    task.groups = [...others, { name, children, concurrency, open: true, used: true, collected }];
+  },
+  collect(task: TaskContext, { name, versions }: On<"task.collected">): void {
+    const group = task.groups?.find((each) => each.name === name);
+    if (group) group.collected = versions;
+  },
+  reopen(task: TaskContext): void {
+    for (const group of task.groups ?? []) group.open = group.used;
+  },
+  prune(task: TaskContext, { names }: On<"task.pruned">): void {
+    task.groups = task.groups?.filter((group) => !names.includes(group.name));
+  },
+  takeResult(task: TaskContext, { artifact }: On<"task.returned">): void {
+    endAttempt(task);
+    task.artifact = artifact;
+    task.revision++;
+  },
+  trust(task: TaskContext, { checks, notes, expiresAt, at }: On<"task.passed">): void {
+    endAttempt(task);
+    if (task.artifact) task.artifact = { ...task.artifact, checkedAt: at, checks, notes, expiresAt };
+    if (task.ladder?.hypotheses) task.ladder.hypotheses = undefined;
+    task.trusted = task.offered = true;
+    clear(task, "steps", "doubt", "failure");
+  },
+  reject(task: TaskContext, { failure }: On<"task.rejected">): void {
+    noteFailure(task, failure);
+    if (failure.source === "review") task.ladder = { ...task.ladder, rejections: (task.ladder?.rejections ?? 0) + 1 };
+    // Work that passes while its evidence does not is repaired from its steps, not made again.
+    if (failure.kind !== "unproven") clear(task, "steps");
+    clear(task, "trusted", "offered", "pinned", "doubt");
+  },
+  fail(task: TaskContext, { failure, inputs }: On<"task.failed">): void {
+    const whileChecking = task.attempt?.kind === "check";
+    noteFailure(task, failure);
+    if (whileChecking) task.failure = { ...failure, whileChecking };
+    if (inputs) task.endedOn = inputs;
+  },
+  skip(task: TaskContext, { reason, inputs }: On<"task.skipped">): void {
+    endAttempt(task);
+    task.skipReason = reason;
+    task.endedOn = inputs;
+    if (inputs) clear(task, "basis");
+    clear(task, "artifact", "trusted", "failure");
+  },
+  block(task: TaskContext, { dependency, inputs }: On<"task.dependencyFailed">): void {
+    endAttempt(task);
+    task.blockedBy = dependency;
+    task.endedOn = inputs;
+  },
+  /** The attempt keeps its slot for a grace period, and whatever it returns is quarantined. */
+  markStale(task: TaskContext, event: On<"task.inputChanged">): void {
+    const { attempt } = task;
+    updates.markChanged(task, event);
+    if (attempt) task.attempt = attempt.stale ? attempt : { ...attempt, stale: true, deadline: event.graceUntil };
+  },
+  markChanged(task: TaskContext, { cause, renew, seq }: On<"task.inputChanged">): void {
+    // What was doubted must still be checked or refreshed, even if its inputs turn out the same.
+    if (task.doubt) clear(task, "trusted");
+    reset(task, { ...cause, seq }, renew);
+  },
+  spare(task: TaskContext): void {
+    task.offered = task.spared = true;
+  },
+  doubt(task: TaskContext, { cause, seq }: On<"task.doubted">): void {
+    task.doubt = "doubted";
+    task.cause = { ...cause, seq };
+    clear(task, "spared");
+  },
+  expire(task: TaskContext, { task: node, seq }: On<"task.expired">): void {
+    task.doubt = "expired";
+    task.cause = { kind: "expired", node, seq };
+  },
+  countRefresh(task: TaskContext): void {
+    task.ladder = { ...task.ladder, refreshes: (task.ladder?.refreshes ?? 0) + 1 };
+  },
+  refute(task: TaskContext, { failure, cause, renew, diagnose, seq }: On<"task.refuted">): void {
+    reset(task, { ...cause, seq }, renew);
+    noteFailure(task, failure);
+    task.failure = { ...failure, diagnosed: !diagnose };
+    task.unheard = true;
+    raiseEpoch(task);
+  },
+  revise(task: TaskContext, { cause, renew, paid, seq }: On<"task.revised">): void {
+    reset(task, { ...cause, seq }, renew);
+    raiseEpoch(task);
+    if (paid) clear(task, "owes");
+    if (cause.kind === "edited") clear(task, "ladder");
+  },
+  supply(task: TaskContext, { artifact, cause, pinned, seq, at }: On<"task.supplied">): void {
+    reset(task, cause && { ...cause, seq }, false);
+    raiseEpoch(task);
+    task.artifact = { ...artifact, checkedAt: at };
+    task.revision++;
+    task.trusted = task.offered = true;
+    task.pinned = pinned;
+    clear(task, "basis");
+  },
+  diagnose(task: TaskContext, { diagnosis }: On<"task.diagnosed">): void {
+    task.diagnosis = diagnosis;
+    if (task.failure) task.failure.diagnosed = true;
+  },
+  decide(task: TaskContext, { action, reason }: On<"recovery.decided">): void {
+    task.decision = { action, reason };
+    const taken = task.ladder?.taken ?? [];
+    if (!taken.includes(action)) task.ladder = { ...task.ladder, taken: [...taken, action] };
+  },
+  defer(task: TaskContext, { next, until }: On<"task.deferred">): void {
+    task.recovery = { next, until };
+  },
+  grantRetry(task: TaskContext, { until, worker, hypotheses, given }: On<"task.retryGranted">): void {
+    if (worker !== undefined) task.ladder = { ...task.ladder, worker, tried: [...(task.ladder?.tried ?? []), worker] };
+    if (task.ladder) task.ladder.hypotheses = hypotheses;
+    if (given || hypotheses) clear(task, "steps");
+    if (given?.id !== undefined) {
+      task.given = [...(task.given ?? []).filter((each) => each.id !== given.id), { ...given, id: given.id }];
+      clear(task, "asked");
+    }
+    const last = task.feedback?.at(-1);
+    if (last && given?.hash) last.answer = given.hash;
+    if (given) task.unheard = true;
+    // A task that is given its input before it ever ran has still to pay for its first attempt.
+    if (!given) clear(task, "owes");
+    clear(task, "awaiting", "asking");
+    if (until === undefined) clear(task, "recovery", "failure");
+    else task.recovery = { next: "backoff", until };
+  },
+  giveUp(task: TaskContext, { failure }: On<"task.gaveUp">): void {
+    endAttempt(task);
+    task.failure = failure;
+    clear(task, "recovery", "artifact", "trusted");
+  },
+  cancel(task: TaskContext): void {
+    endAttempt(task);
+    clear(task, "recovery", "failure");
+  },
+};
+
+function clear(task: TaskContext, ...fields: Exclude<keyof TaskContext, "epoch" | "attempts" | "revision">[]): void {
+  // `assign` merges, so a deleted key would come back.
+  for (const field of fields) if (task[field] !== undefined) task[field] = undefined;
+}
+
+function endAttempt(task: TaskContext): void {
+  clear(task, "attempt", "awaiting", "asking", "crashes");
+}
+
+/** Drops whatever was under way, because the ground it stood on has moved. */
+function reset(task: TaskContext, cause: TaskContext["cause"], renew: boolean | undefined): void {
+  endAttempt(task);
+  clear(task, "failure", "recovery", "decision", "endedOn", "blockedBy", "skipReason", "offered", "spared");
+  for (const group of task.groups ?? []) group.open = false;
+  task.cause = cause;
+  if (!renew) return;
+  task.owes = "renewed";
+  clear(task, "ladder", "diagnosis");
+}
+
+function raiseEpoch(task: TaskContext): void {
+  task.epoch++;
+  forgetWork(task);
+  for (const group of task.groups ?? []) group.used = false;
+  clear(task, "artifact", "trusted", "pinned", "doubt", "given");
+}
+
+function forgetWork(task: TaskContext): void {
+  clear(task, "reads", "steps", "asked");
+  for (const group of task.groups ?? []) group.collected = undefined;
+}
+
+function noteFailure(task: TaskContext, failure: Failure): void {
+  endAttempt(task);
+  const entry: FeedbackEntry = { ...failure, attempt: task.attempts, rejected: task.artifact?.hash };
+  const last = task.feedback?.at(-1);
+  const repeated = last?.kind === entry.kind && last.message === entry.message && last.rejected === entry.rejected;
+  task.ladder = { ...task.ladder, repeats: repeated && failure.source !== "person" ? (task.ladder?.repeats ?? 0) + 1 : 0 };
+  task.feedback = [...(task.feedback ?? []), entry].slice(-keptFeedback);
+  task.failure = failure;
+  clear(task, "recovery");
+}
+
+const sameInputs = ({ basis }: TaskContext, { inputs }: On<"task.started">): boolean =>
+  JSON.stringify(basis?.inputs) === JSON.stringify(inputs);

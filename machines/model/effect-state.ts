@@ -1,0 +1,64 @@
+import type { Failure } from "./artifact.ts";
+import type { Call } from "./effect-events.ts";
+import type { Task } from "./plan.ts";
+
+export type EffectStatus = "idle" | "sent" | "unknown" | "done" | "needsPerson" | "compensating" | "open";
+
+/** One operation: a run's task, effect name and key. Arguments and receipts are hashes. */
+export interface EffectContext {
+  task: string;
+  name: string;
+  key: string;
+  program?: Task["effect"];
+  /** Only rises. Each write and each compensation has its own, and it is part of their keys. */
+  generation: number;
+  /** What the latest attempt asked for, and why it cannot have it. */
+  wish?: { attemptId: string; args: string; sent?: boolean; failure?: Failure };
+  write?: { args: string; idempotencyKey: string };
+  /** Set while the write is known to be live. */
+  receipt?: string;
+  /** The `seq` at which it became so. */
+  order?: number;
+  /** Other arguments that the write was kept for. */
+  standsFor?: string;
+  /** It was kept though nothing calls for it. */
+  standing?: boolean;
+  released?: "changed" | "unused" | "ancestor" | "cancelled";
+  /** Set once a compensation is intended. From then on the receipt is never reused. */
+  undo?: { idempotencyKey: string };
+  /** Why it is idle. */
+  last?: "absent" | "refused" | "compensated" | "forgotten";
+  /** Times that it was undone since a person last touched its task. */
+  undone?: number;
+  /** Why it waits for a person. */
+  reason?: string;
+
+  /** The call that the dispatcher should be making. */
+  call?: Call & { kind: "send" | "reconcile"; at: number };
+  /** All that is known of the write or compensation that is not settled. */
+  flight?: {
+    firstSentAt: number;
+    /** The calls that are not known to have stopped. */
+    senders: Call[];
+    /** When a sender last stopped or was cut off. */
+    quietSince: number;
+    resends: number;
+    /** How often reconciling could not tell. */
+    misses: number;
+    /** The last reconcile, and when it was begun. */
+    look?: { outcome: "absent" | "unknown"; at: number };
+    dueAt?: number;
+    failure?: Failure;
+  };
+}
+
+export interface EffectState {
+  status: EffectStatus;
+  context: EffectContext;
+}
+
+/** An operation's id. The parts are escaped so that no two operations share one. */
+export const effectIdOf = (task: string, name: string, key: string): string =>
+  (key === "" ? [task, name] : [task, name, key])
+    .map((part) => part.replaceAll("%", "%25").replaceAll(":", "%3A"))
+    .join(":");

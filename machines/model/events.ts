@@ -1,0 +1,112 @@
+import * as z from "zod/mini";
+import { failureSchema } from "./artifact.ts";
+import { effectEventSchemas } from "./effect-events.ts";
+import { nodeSchema } from "./graph.ts";
+import { diffSchema } from "./patch.ts";
+import { budgetSchema, planSchema } from "./plan.ts";
+import { json, strings } from "./schema.ts";
+import { causeSchema, taskEventSchemas } from "./task-events.ts";
+
+/** The version of the journal's format. A change to what stored events mean raises it, with a migration. */
+export const formatVersion = 1;
+
+const maybe = z.optional;
+const text = z.string();
+const number = z.number();
+
+const event = <T extends string, S extends z.core.$ZodShape>(type: T, shape: S) =>
+  z.object({ type: z.literal(type), ...shape });
+
+export const runStatuses = ["running", "waiting", "completed", "partial", "failed", "cancelled"] as const;
+export const checklist = ["permission", "versions", "ledger", "artifacts", "readiness"] as const;
+
+const spentSchema = z.object({ attempts: number, replans: number, tasks: number, cost: number, durationMs: number });
+const goalSchema = z.object({ used: number, extra: maybe(number) });
+const breakerSchema = z.object({ failures: number, openings: number, openUntil: maybe(number) });
+const headSchema = z.object({ goal: maybe(text), budget: maybe(budgetSchema), frozen: maybe(z.boolean()) });
+const countersSchema = z.object({ oscillations: number, noProgress: number, repeatedWrites: number, violations: number });
+
+const questionSchema = z.object({
+  id: text,
+  task: text,
+  name: text,
+  /** The hash of the name, prompt, data and schema. An answer holds for these alone. */
+  fingerprint: text,
+  prompt: text,
+  data: maybe(json),
+  schema: maybe(json),
+  deadline: maybe(number),
+  default: maybe(json),
+});
+
+/** The events that the supervisor takes. */
+const runEventSchemas = [
+  event("run.created", { runId: text, lineageId: text, nonce: text, plan: planSchema, planHash: text, factsHash: text }),
+  event("run.started", {}),
+  event("run.restoring", {}),
+  event("run.checked", { step: z.enum(checklist), findings: strings }),
+  event("run.resumed", {}),
+  event("run.replanning", {}),
+  event("run.settled", { status: z.enum(runStatuses) }),
+  event("run.suspended", {}),
+  event("run.cancelled", { reason: text, compensate: z.boolean() }),
+  event("value.stored", { hash: text, value: json }),
+  /** The supervisor sends `task.inputChanged` to each of `ids`. With `renew` their attempts start afresh. */
+  event("invalidation.broadcast", { ids: strings, cause: causeSchema, graceUntil: number, renew: maybe(z.boolean()) }),
+  event("graph.changed", { put: z.array(nodeSchema), remove: strings, added: number }),
+  event("constraints.changed", { ids: strings }),
+  event("plan.patched", {
+    version: number,
+    by: z.enum(["person", "planner"]),
+    reason: text,
+    evidence: strings,
+    head: headSchema,
+    diff: diffSchema,
+  }),
+  event("replan.started", { task: text, path: text, worker: maybe(text), failure: failureSchema }),
+  event("replan.failed", { task: text, reason: text }),
+  event("programs.allowed", { hashes: strings }),
+  event("budget.reserved", { goal: text, attempts: number, extra: maybe(number) }),
+  event("budget.renewed", { goals: strings }),
+  event("budget.spent", { task: text, attemptId: text, cost: number }),
+  event("budget.inherited", {
+    from: text,
+    spent: spentSchema,
+    counters: countersSchema,
+    goals: z.array(z.tuple([text, goalSchema])),
+  }),
+  event("budget.counted", { counter: z.keyof(countersSchema), task: text }),
+  event("breaker.changed", { worker: text, breaker: maybe(breakerSchema) }),
+  event("question.asked", { task: text, question: questionSchema }),
+  event("question.answered", { task: text, id: text, hash: text, by: z.enum(["person", "default"]) }),
+  event("question.expired", { task: text, id: text }),
+  event("question.withdrawn", { task: text, id: text }),
+  /** A result or receipt came when nothing could use it. It is history only. */
+  event("result.late", { task: text, attemptId: maybe(text), effect: maybe(text), hash: text }),
+] as const;
+
+export const eventSchema = z.discriminatedUnion("type", [...runEventSchemas, ...taskEventSchemas, ...effectEventSchemas]);
+
+export type RunStatus = (typeof runStatuses)[number];
+export type ChecklistStep = (typeof checklist)[number];
+export type Spent = z.infer<typeof spentSchema>;
+export type Goal = z.infer<typeof goalSchema>;
+export type Breaker = z.infer<typeof breakerSchema>;
+export type PlanHead = z.infer<typeof headSchema>;
+export type Counters = z.infer<typeof countersSchema>;
+export type AskedQuestion = z.infer<typeof questionSchema>;
+export type RunEvent = z.infer<(typeof runEventSchemas)[number]>;
+
+/** An event as a rule yields it. */
+export type Event = z.infer<typeof eventSchema>;
+
+/** An event's place in the journal, from 1, and its time in epoch milliseconds. */
+export interface Stamp {
+  seq: number;
+  at: number;
+}
+
+export type JournalEvent = Event & Stamp;
+
+/** What a rule gives. Each event is applied before the rule goes on, so it reads the state that its events made. */
+export type Events = Iterable<Event>;

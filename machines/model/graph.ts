@@ -1,0 +1,102 @@
+import * as z from "zod/mini";
+import { must } from "./errors.ts";
+import { dependenciesOf, factSchema, type Plan, taskSchema } from "./plan.ts";
+import { json, name, strings } from "./schema.ts";
+import { Table } from "./table.ts";
+
+const taskNodeSchema = z.object({
+  kind: z.literal("task"),
+  id: name,
+  task: taskSchema,
+  /** Set on a child of `forEach` or `ctx.expand`. `key` is its name among its siblings, `item` a value's hash. */
+  child: z.optional(z.object({ parent: name, group: z.string(), key: z.string(), item: z.optional(z.string()) })),
+  /** Set on a task that a planner added or changed. `checkers` are earlier workers whose checks still apply. */
+  planned: z.optional(z.object({ checkers: strings })),
+});
+
+export const nodeSchema = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("fact"), id: name, fact: factSchema }),
+  z.object({ kind: z.literal("constraint"), id: name, value: json }),
+  taskNodeSchema,
+]);
+
+export type Node = z.infer<typeof nodeSchema>;
+export type TaskNode = z.infer<typeof taskNodeSchema>;
+
+export const nodesOf = (plan: Plan): Node[] => [
+  ...Object.entries(plan.facts ?? {}).map(([id, fact]): Node => ({ kind: "fact", id, fact })),
+  ...Object.entries(plan.constraints ?? {}).map(([id, value]): Node => ({ kind: "constraint", id, value })),
+  ...plan.tasks.map((task): Node => ({ kind: "task", id: task.id, task })),
+];
+
+const none: ReadonlySet<string> = new Set();
+
+/** The nodes of a run and their declared edges. Observed edges live in the tasks that observed them. */
+export class Graph {
+  readonly nodes = new Table<Node>();
+  readonly constraints = new Set<string>();
+  readonly #sources = new Map<string, readonly string[]>();
+  readonly #dependants = new Map<string, Set<string>>();
+  readonly #seeingAll = new Set<string>();
+
+  task(id: string): TaskNode {
+    const node = this.nodes.get(id);
+    return must(node?.kind === "task" ? node : undefined, "a task of the graph");
+  }
+
+  /** What a node is shown: its dependencies, or with `memoryScope: "all"` all its ancestors. */
+  sources(id: string): readonly string[] {
+    return this.#sources.get(id) ?? [];
+  }
+
+  dependants(id: string): ReadonlySet<string> {
+    return this.#dependants.get(id) ?? none;
+  }
+
+  /** Nearest first. */
+  ancestors(id: string): string[] {
+    const found = new Set(this.#declared(id));
+    for (const ancestor of found) for (const source of this.#declared(ancestor)) found.add(source);
+    return [...found];
+  }
+
+  /** Adds, replaces and removes nodes. Gives the ids of all whose definition or sources may have changed. */
+  change(put: readonly Node[], remove: readonly string[]): string[] {
+    const replaces = put.some((node) => this.nodes.has(node.id));
+    for (const id of remove) this.nodes.delete(id);
+    for (const node of put) this.nodes.set(node.id, node);
+    const ids = [...new Set([...remove, ...put.map((node) => node.id), ...(replaces ? this.#seeingAll : [])])];
+    this.link(ids);
+    return ids;
+  }
+
+  link(ids: Iterable<string>): void {
+    for (const id of ids) {
+      const node = this.nodes.get(id);
+      const seesAll = node?.kind === "task" && node.task.memoryScope === "all";
+      keep(this.constraints, id, node?.kind === "constraint");
+      keep(this.#seeingAll, id, seesAll);
+      for (const source of this.sources(id)) this.#dependants.get(source)?.delete(id);
+      const sources = seesAll ? this.ancestors(id) : this.#declared(id);
+      if (sources.length > 0) this.#sources.set(id, sources);
+      else this.#sources.delete(id);
+      for (const source of sources) addTo(this.#dependants, source, id);
+    }
+  }
+
+  #declared(id: string): readonly string[] {
+    const node = this.nodes.get(id);
+    return node?.kind === "task" ? dependenciesOf(node.task) : [];
+  }
+}
+
+export function keep<T>(set: Set<T>, member: T, belongs: boolean): void {
+  if (belongs) set.add(member);
+  else set.delete(member);
+}
+
+export function addTo(index: Map<string, Set<string>>, key: string, member: string): void {
+  const members = index.get(key);
+  if (members) members.add(member);
+  else index.set(key, new Set<string>().add(member));
+}

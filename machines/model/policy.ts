@@ -1,0 +1,80 @@
+import { defaultValueLimits, type ValueLimits } from "./json.ts";
+import type { Task } from "./plan.ts";
+
+export interface Limits extends ValueLimits {
+  /** The size of a plan as JSON, in UTF-8 bytes. */
+  maxPlanBytes: number;
+  /** The tasks of one run, children included. */
+  maxTasks: number;
+}
+
+export const defaultLimits: Limits = { ...defaultValueLimits, maxPlanBytes: 256 * 1024 * 1024, maxTasks: 1_000_000 };
+
+/** How often each kind of fruitless recovery may happen before it is stopped. */
+export interface Stops {
+  /** Proposals that return to a failed path without new evidence. */
+  oscillations: number;
+  /** Retries of one task that fail exactly as the attempt before did. */
+  noProgress: number;
+  /** Times that one write is undone and made again with no person asking for it. */
+  repeatedWrites: number;
+  /** Proposals that touch what a planner must leave alone. */
+  violations: number;
+}
+
+export const defaultStops: Stops = { oscillations: 2, noProgress: 4, repeatedWrites: 5, violations: 2 };
+
+export interface BreakerOptions {
+  /** How many signs of an outage in a row open a worker's circuit. */
+  failures: number;
+  /** How long it first stays open. Each reopening doubles this. */
+  cooldownMs: number;
+}
+
+export const defaultBreaker: BreakerOptions = { failures: 5, cooldownMs: 1000 };
+
+export interface WorkerPolicy {
+  version?: string;
+  /** Whether it has a `verify` function. */
+  verifies: boolean;
+  /** The effects that it declares. */
+  effects: readonly string[];
+}
+
+export interface EffectPolicy {
+  onChange: "compensate" | "keep" | "ask";
+  reconciles: boolean;
+  compensates: boolean;
+  reconcilesCompensation: boolean;
+  /** For how long after the first send the service drops a repeat of the key. 0 if it never does. */
+  idempotentForMs: number;
+  settleMs: number;
+}
+
+export const defaultSettleMs = 5000;
+
+/** What is registered with a runtime, as plain data. */
+export interface Catalogue {
+  workers: ReadonlyMap<string, WorkerPolicy>;
+  effects: ReadonlyMap<string, EffectPolicy>;
+  runsPrograms: boolean;
+}
+
+/** A runtime's settings, as rules see them. They shape new decisions only, so replay needs none. */
+export interface Policy extends Catalogue {
+  concurrency: number;
+  abortGraceMs: number;
+  limits: Limits;
+  stops: Stops;
+  breaker: BreakerOptions;
+  replans: boolean;
+  judges: boolean;
+  /** What a planner's patch may use. Absent means whatever is registered. */
+  allow: { workers?: readonly string[]; effects?: readonly string[] };
+}
+
+/** The worker that a task is assigned to. A command has none. */
+export function workerOf(task: Task, { workers }: Catalogue): string | undefined {
+  if (task.command) return undefined;
+  return task.assignee ?? (workers.has(task.id) ? task.id : "default");
+}

@@ -1,0 +1,99 @@
+import type { Status } from "./artifact.ts";
+import type { EffectState } from "./effect-state.ts";
+import type { AskedQuestion, Breaker, ChecklistStep, Counters, Goal, PlanHead, RunStatus, Spent } from "./events.ts";
+import type { Graph } from "./graph.ts";
+import type { Json } from "./json.ts";
+import type { Policy } from "./policy.ts";
+import type { TaskState } from "./task-state.ts";
+
+export type Phase = "new" | "restoring" | "working" | "replanning" | "settled" | "stopping" | "stopped";
+
+/** The supervisor's context. Whatever grows with the plan is in a table instead. */
+export interface RunContext {
+  id: string;
+  lineageId: string;
+  /** Random, and part of every idempotency key. */
+  nonce: string;
+  /** The hashes of the plan and facts that the run was started with. */
+  origin: { planHash: string; factsHash: string };
+  head: PlanHead;
+  planVersion: number;
+  constraintVersion: number;
+  /** For the whole lineage. `durationMs` leaves out the stretch since `activeSince`. */
+  spent: Spent;
+  counters: Counters;
+  activeSince?: number;
+  /** Whether another run of the lineage spent budget before this one. */
+  inherited?: boolean;
+  /** The status at the last `run.settled`. */
+  outcome?: RunStatus;
+  cancelled?: { reason: string; compensate: boolean };
+  /** What the last restore found. */
+  report: { step: ChecklistStep; findings: string[] }[];
+}
+
+export interface Question extends AskedQuestion {
+  status: "open" | "answered" | "expired" | "withdrawn";
+  /** The answer's hash. */
+  answer?: string;
+}
+
+/** One entry of what a run remembers of its replanning. */
+export type HistoryEntry =
+  | { type: "failed"; task: string; path: string; worker?: string; kind: string; message: string }
+  | { type: "patched"; version: number; by: "person" | "planner"; reason: string; evidence: string[] }
+  | { type: "refused"; task: string; reason: string };
+
+/** Answers that would otherwise take a scan. They are derived from the actors, and never stored. */
+export interface Indexes {
+  /** How many of a node's sources are not settled. */
+  unsettledSources(id: string): number;
+  unsettledChildren(parent: string, group: string): number;
+  /** The tasks that have read a constraint or fact. The id "" stands for the list of constraints. */
+  readers(id: string): Iterable<string>;
+  effectsOf(task: string): Iterable<string>;
+  openQuestionsOf(task: string): Iterable<string>;
+  readonly openQuestions: ReadonlySet<string>;
+  /** The nodes that have an attempt, parked or not. */
+  readonly attempting: ReadonlySet<string>;
+  readonly slotsInUse: number;
+  /** Whether a replanner is at work. */
+  readonly replanning: boolean;
+  /** The effects that are released and wait their turn to be compensated. */
+  readonly toUndo: ReadonlySet<string>;
+  /** The effects that are neither idle nor simply done. */
+  readonly unsettledEffects: ReadonlySet<string>;
+  /** Whether something will happen without a person. */
+  readonly busy: boolean;
+  /** Tasks by status, without facts and constraints. */
+  readonly counts: Readonly<Record<Status, number>>;
+  nextDeadline(): number | undefined;
+}
+
+/** A run as rules and queries read it. */
+export interface RunState {
+  readonly seq: number;
+  /** The time of the last event. */
+  readonly at: number;
+  readonly phase: Phase;
+  readonly run: RunContext;
+  readonly graph: Graph;
+  readonly effects: ReadonlyMap<string, EffectState>;
+  readonly questions: ReadonlyMap<string, Question>;
+  readonly values: ReadonlyMap<string, Json>;
+  readonly goals: ReadonlyMap<string, Goal>;
+  readonly breakers: ReadonlyMap<string, Breaker>;
+  readonly history: ReadonlyMap<string, HistoryEntry>;
+  /** The hashes of the programs that a person's plan has held. */
+  readonly programs: ReadonlyMap<string, true>;
+  readonly index: Indexes;
+  node(id: string): TaskState;
+}
+
+/** All that a rule knows besides the state. */
+export interface Env {
+  now: number;
+  /** The lease token of the driver that is deciding. */
+  token: number;
+  policy: Policy;
+}

@@ -1,0 +1,97 @@
+import * as z from "zod/mini";
+import { artifactSchema, diagnosisSchema, failureSchema, versionsSchema } from "./artifact.ts";
+import { strings } from "./schema.ts";
+
+const maybe = z.optional;
+const text = z.string();
+const flag = maybe(z.boolean());
+const time = maybe(z.number());
+
+const event = <T extends string, S extends z.core.$ZodShape>(type: T, shape: S) =>
+  z.object({ type: z.literal(type), task: text, ...shape });
+
+/** What a parked attempt waits for. */
+export const awaitedSchema = z.object({ on: z.enum(["question", "effect", "children"]), id: text });
+
+/** The event behind a node's state. `node` is where it happened, which may be an ancestor. */
+export const causeSchema = z.object({
+  kind: z.enum(["corrected", "answered", "invalidated", "blamed", "edited", "changed", "suspected", "expired"]),
+  node: text,
+  evidence: maybe(strings),
+});
+
+export const recoveryActions = [
+  "retry",
+  "recheck",
+  "alternative",
+  "explore",
+  "repair",
+  "refresh",
+  "useEvidence",
+  "ask",
+  "diagnose",
+  "redoRootCause",
+  "restartStage",
+  "replan",
+  "stop",
+] as const;
+
+/** The events that a node's own chart takes. Facts and constraints are nodes too. */
+export const taskEventSchemas = [
+  event("task.started", {
+    attemptId: text,
+    worker: maybe(text),
+    version: maybe(text),
+    inputs: versionsSchema,
+    constraintVersion: z.number(),
+    /** Nothing that the last attempt rested on has changed, so its steps and answers hold. */
+    same: flag,
+    /** For a first attempt: its goal, and the attempts that the goal has used with this one. */
+    charge: maybe(z.tuple([text, z.number()])),
+    deadline: time,
+  }),
+  event("attempt.started", { attemptId: text, kind: z.enum(["check", "diagnose", "replan"]), deadline: time }),
+  event("attempt.ended", { declined: flag }),
+  event("task.parked", { awaited: awaitedSchema }),
+  event("task.resumed", {}),
+  event("task.continued", {}),
+  event("task.lost", { crashed: flag }),
+  event("task.read", { reads: versionsSchema }),
+  event("task.stepped", { name: text, hash: text }),
+  event("task.expanded", { name: text, children: strings, concurrency: maybe(z.number()), changed: z.boolean() }),
+  event("task.collected", { name: text, versions: versionsSchema }),
+  event("task.reopened", {}),
+  event("task.pruned", { names: strings }),
+  event("task.returned", { artifact: artifactSchema }),
+  event("task.passed", { checks: maybe(strings), notes: maybe(strings), expiresAt: time }),
+  event("task.rejected", { failure: failureSchema }),
+  /** `inputs` is set when the task failed before any attempt could start. */
+  event("task.failed", { failure: failureSchema, inputs: maybe(versionsSchema) }),
+  event("task.skipped", { reason: text, inputs: maybe(versionsSchema) }),
+  event("task.dependencyFailed", { dependency: text, inputs: versionsSchema }),
+  event("task.inputsSettled", { same: z.boolean() }),
+  event("task.doubted", { cause: causeSchema }),
+  event("task.expired", {}),
+  event("task.refreshRequested", { expired: strings }),
+  event("task.refuted", { failure: failureSchema, cause: causeSchema, renew: flag, diagnose: flag }),
+  event("task.revised", { cause: causeSchema, renew: flag, paid: flag }),
+  event("task.supplied", { artifact: artifactSchema, cause: maybe(causeSchema), pinned: flag }),
+  event("task.diagnosed", { diagnosis: diagnosisSchema }),
+  event("recovery.decided", { action: z.enum(recoveryActions), reason: text }),
+  event("task.deferred", { next: z.enum(["diagnose", "replan", "answer", "backoff"]), until: time }),
+  event("task.retryGranted", {
+    until: time,
+    worker: maybe(text),
+    /** The hypotheses of the round that are still to be tried, the next one first. */
+    hypotheses: maybe(strings),
+    /** An input that was missing: a fact to show, or a person's answer (`hash`) in place of version `over`. */
+    given: maybe(z.object({ id: maybe(text), hash: maybe(text), over: maybe(text) })),
+  }),
+  event("task.gaveUp", { failure: failureSchema }),
+  event("task.cancelled", {}),
+] as const;
+
+export type Awaited = z.infer<typeof awaitedSchema>;
+export type Cause = z.infer<typeof causeSchema>;
+export type RecoveryAction = (typeof recoveryActions)[number];
+export type TaskEvent = z.infer<(typeof taskEventSchemas)[number]>;

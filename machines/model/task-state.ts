@@ -1,0 +1,114 @@
+import type { Artifact, Diagnosis, Failure, Status, Versions } from "./artifact.ts";
+import type { Awaited, Cause, RecoveryAction } from "./task-events.ts";
+
+export type AttemptKind = "work" | "check" | "diagnose" | "replan";
+
+export interface Attempt {
+  id: string;
+  kind: AttemptKind;
+  /** When it times out, or for a stale attempt when it loses its slot. */
+  deadline?: number;
+  /** A parked attempt holds no slot, and is `queued` for one once its wait is over. */
+  paused?: "parked" | "queued";
+  /** The time that was left until the deadline when it parked. */
+  leftMs?: number;
+  stale?: boolean;
+}
+
+/** The children that one `ctx.expand` call, or a `forEach`, added. */
+export interface Group {
+  name: string;
+  children: string[];
+  concurrency?: number;
+  /** Children start only while their parent's inputs are those that it expanded on. */
+  open: boolean;
+  /** Whether the latest attempt asked for it. */
+  used: boolean;
+  /** The children's versions once the parent has seen them, which makes them its dependencies. */
+  collected?: Versions;
+}
+
+export interface FeedbackEntry extends Failure {
+  attempt: number;
+  /** The hash of the value that was found wanting. */
+  rejected?: string;
+  /** The hash of what a person answered, for a missing input. */
+  answer?: string;
+}
+
+/** How far recovery has gone since the task's attempts were last renewed. */
+export interface Ladder {
+  worker?: string;
+  /** The alternatives tried. */
+  tried?: string[];
+  hypotheses?: string[];
+  taken?: RecoveryAction[];
+  rejections?: number;
+  /** How many failures in a row repeated the one before. */
+  repeats?: number;
+  refreshes?: number;
+  declined?: boolean;
+}
+
+/** A node's context. It holds hashes and never values, and leaves out whatever is empty. */
+export interface TaskContext {
+  /** Raised by invalidation, correction, an edit and a new worker version. Nothing older is reused. */
+  epoch: number;
+  /** How often a worker was started. */
+  attempts: number;
+  /** Raised by each new artifact. `expectedVersion` is compared with it. */
+  revision: number;
+  /** Set while the next start is the first attempt of the goal, and so not yet paid for. */
+  owes?: "first" | "renewed";
+  crashes?: number;
+  attempt?: Attempt;
+  awaiting?: Awaited[];
+
+  /** What the latest worker attempt rests on. */
+  basis?: { attemptId: string; worker?: string; version?: string; inputs: Versions; constraintVersion: number };
+  reads?: Versions;
+  groups?: Group[];
+  /** The inputs that ended the task without an attempt. */
+  endedOn?: Versions;
+  given?: { id: string; hash?: string; over?: string }[];
+  steps?: Versions;
+  /** The questions asked on this basis, and those of them that are still wanted. */
+  asked?: string[];
+  asking?: string[];
+
+  artifact?: Artifact & { checkedAt?: number; checks?: string[]; notes?: string[] };
+  /** The artifact passed its checks in this epoch, so it is good again if its inputs turn out the same. */
+  trusted?: boolean;
+  /** Dependants may be resting on an earlier value while this one is refreshed. */
+  offered?: boolean;
+  pinned?: boolean;
+  /** The latest change reached it, but its inputs turned out the same. */
+  spared?: boolean;
+  doubt?: "doubted" | "expired";
+  cause?: Cause & { seq: number };
+  blockedBy?: string;
+  skipReason?: string;
+
+  /** The failure that awaits a decision, or that ended the task. */
+  failure?: Failure & { diagnosed?: boolean; whileChecking?: boolean };
+  feedback?: FeedbackEntry[];
+  /** The last feedback came after the last start, so the next attempt gets it whatever its inputs. */
+  unheard?: boolean;
+  recovery?: { next: "diagnose" | "replan" | "answer" | "backoff"; until?: number; paid?: boolean };
+  decision?: { action: RecoveryAction; reason: string };
+  diagnosis?: Diagnosis;
+  ladder?: Ladder;
+  cost?: number;
+}
+
+/** A node's actor at rest. */
+export interface TaskState {
+  status: Status;
+  context: TaskContext;
+}
+
+/** A node that has had no event. It needs no actor and no row. */
+export const untouched: TaskState = Object.freeze({
+  status: "pending",
+  context: Object.freeze({ epoch: 0, attempts: 0, revision: 0, owes: "first" }),
+});
