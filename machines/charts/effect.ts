@@ -48,7 +48,9 @@ export const effectChart = setup({
     refuseEvent,
     wish: update<"effect.requested">((effect, { task, name, key, program, attemptId, args }) => {
       Object.assign(effect, { task, name, key, program, wish: { attemptId, args }, standing: undefined });
-      if (!effect.undo && effect.released === "unused") effect.released = undefined;
+      const wantedAgain =
+        effect.released === "unused" || (effect.released === "changed" && args === effect.write?.args);
+      if (wantedAgain && !effect.undo) effect.released = undefined;
     }),
     intend: update<"effect.intended">((effect, { call, generation, idempotencyKey, at }) => {
       if (!effect.wish) throw new Error("A write was intended that no attempt asked for.");
@@ -62,6 +64,7 @@ export const effectChart = setup({
       effect.call = { ...call, kind: "send", at };
       if (!flight) return;
       flight.senders.push(call);
+      flight.resent = true;
       flight.resends++;
       flight.look = flight.dueAt = undefined;
     }),
@@ -86,6 +89,7 @@ export const effectChart = setup({
       flight.failure = failure ?? flight.failure;
       flight.look = flight.dueAt = undefined;
       flight.misses = 0;
+      if (!failure) flight.resends = 0;
     }),
     dropSender: update<"effect.senderStopped">(({ flight }, { callId, at }) => {
       if (!flight) return;
@@ -195,7 +199,9 @@ export const effectChart = setup({
       on: {
         ...compensated,
         ...inDoubt,
+        ...decided,
         "effect.resent": { actions: "resend" },
+        "effect.compensating": { actions: "intendUndo" },
         "effect.escalated": { target: "open", actions: "explain" },
       },
     },

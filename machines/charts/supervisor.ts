@@ -72,17 +72,15 @@ export const supervisorChart = setup({
       for (const actor of (event as On<"actors.retired">).actors) enqueue.stopChild(actor);
     }),
 
-    beginReport: update((run) => {
+    beginReport: update<"run.restoring">((run, { lastSeenAt }) => {
       run.report = [];
+      stopClock(run, lastSeenAt);
     }),
     report: update<"run.checked">((run, { step, findings }) => void run.report.push({ step, findings })),
     startClock: update<"run.resumed">((run, { at }) => {
       run.activeSince ??= at;
     }),
-    stopClock: update<"run.settled" | "run.suspended">((run, { at }) => {
-      run.spent.durationMs += Math.max(0, at - (run.activeSince ?? at));
-      run.activeSince = undefined;
-    }),
+    stopClock: update<"run.settled" | "run.suspended">((run, { at }) => stopClock(run, at)),
     noteOutcome: update<"run.settled">((run, { status }) => {
       run.outcome = status;
     }),
@@ -91,7 +89,7 @@ export const supervisorChart = setup({
     }),
 
     takePatch: update<"plan.patched">((run, { version, head }) => Object.assign(run, { planVersion: version, head })),
-    raiseConstraintVersion: update((run) => void run.constraintVersion++),
+    raiseConstraintVersion: update<"constraints.changed">((run) => void run.constraintVersion++),
     remember: write<"plan.patched" | "replan.started" | "replan.failed">(({ history }, event) =>
       history.set(String(event.seq), historyEntry(event)),
     ),
@@ -111,11 +109,13 @@ export const supervisorChart = setup({
       for (const goal of [...goals.keys()]) goals.delete(goal);
       for (const [goal, value] of event.goals) goals.set(goal, value);
     }),
-    inherit: update<"budget.inherited">((run, { spent, counters }) => Object.assign(run, { spent, counters, inherited: true })),
+    inherit: update<"budget.inherited">((run, { spent, counters }) =>
+      Object.assign(run, { spent, counters, inherited: true }),
+    ),
     spendAttempts: update<"budget.charged" | "budget.reserved">(({ spent }, event) => {
       spent.attempts += event.type === "budget.charged" ? 1 : event.attempts;
     }),
-    spendReplan: update(({ spent }) => void spent.replans++),
+    spendReplan: update<"replan.started">(({ spent }) => void spent.replans++),
     spendTasks: update<"graph.changed">(({ spent }, { added }) => {
       spent.tasks += added;
     }),
@@ -204,6 +204,11 @@ export const supervisorChart = setup({
     stopped: { on: { "run.resumed": "stopping" } },
   },
 });
+
+function stopClock(run: RunContext, at: number): void {
+  run.spent.durationMs += Math.max(0, at - (run.activeSince ?? at));
+  run.activeSince = undefined;
+}
 
 function historyEntry(event: On<"plan.patched" | "replan.started" | "replan.failed">): HistoryEntry {
   switch (event.type) {

@@ -23,7 +23,11 @@ export const updates = {
     const { attemptId, worker, version, inputs, constraintVersion, deadline } = event;
     if (!event.same) forgetWork(task);
     if (task.feedback && !sameInputs(task, event)) task.feedback = task.unheard ? task.feedback.slice(-1) : undefined;
-    if (task.doubt === "expired") task.asked = undefined;
+    if (task.doubt) {
+      // A refresh must look at the world again, so it reuses no answer and no child.
+      task.epoch++;
+      forgetWork(task);
+    }
     for (const group of task.groups ?? []) group.used = false;
     task.basis = { attemptId, worker, version, inputs, constraintVersion };
     task.attempt = { id: attemptId, kind: "work", deadline };
@@ -118,6 +122,7 @@ export const updates = {
     noteFailure(task, failure);
     if (whileChecking) task.failure = { ...failure, whileChecking };
     if (inputs) task.endedOn = inputs;
+    if (failure.source === "check") clear(task, "steps");
   },
   skip(task: TaskContext, { reason, inputs }: On<"task.skipped">): void {
     endAttempt(task);
@@ -157,10 +162,10 @@ export const updates = {
   countRefresh(task: TaskContext): void {
     task.ladder = { ...task.ladder, refreshes: (task.ladder?.refreshes ?? 0) + 1 };
   },
-  refute(task: TaskContext, { failure, cause, renew, diagnose, seq }: On<"task.refuted">): void {
+  refute(task: TaskContext, { task: id, failure, cause, renew, diagnose, seq }: On<"task.refuted">): void {
     reset(task, { ...cause, seq }, renew);
     noteFailure(task, failure);
-    task.failure = { ...failure, diagnosed: !diagnose };
+    if (!diagnose) task.failure = { ...failure, rootCause: id };
     task.unheard = true;
     raiseEpoch(task);
   },
@@ -181,7 +186,7 @@ export const updates = {
   },
   diagnose(task: TaskContext, { diagnosis }: On<"task.diagnosed">): void {
     task.diagnosis = diagnosis;
-    if (task.failure) task.failure.diagnosed = true;
+    if (task.failure) task.failure = { ...task.failure, rootCause: diagnosis.rootCause };
   },
   decide(task: TaskContext, { action, reason }: On<"recovery.decided">): void {
     task.decision = { action, reason };
@@ -236,7 +241,8 @@ function reset(task: TaskContext, cause: TaskContext["cause"], renew: boolean | 
   task.cause = cause;
   if (!renew) return;
   task.owes = "renewed";
-  clear(task, "ladder", "diagnosis");
+  clear(task, "ladder");
+  if (cause?.kind !== "blamed") clear(task, "diagnosis");
 }
 
 function raiseEpoch(task: TaskContext): void {
@@ -256,7 +262,10 @@ function noteFailure(task: TaskContext, failure: Failure): void {
   const entry: FeedbackEntry = { ...failure, attempt: task.attempts, rejected: task.artifact?.hash };
   const last = task.feedback?.at(-1);
   const repeated = last?.kind === entry.kind && last.message === entry.message && last.rejected === entry.rejected;
-  task.ladder = { ...task.ladder, repeats: repeated && failure.source !== "person" ? (task.ladder?.repeats ?? 0) + 1 : 0 };
+  task.ladder = {
+    ...task.ladder,
+    repeats: repeated && failure.source !== "person" ? (task.ladder?.repeats ?? 0) + 1 : 0,
+  };
   task.feedback = [...(task.feedback ?? []), entry].slice(-keptFeedback);
   task.failure = failure;
   clear(task, "recovery");

@@ -4,11 +4,13 @@ import { type TaskChartEvent, updates } from "./task-updates.ts";
 import { refuseEvent, updating } from "./update.ts";
 
 type Update = keyof typeof updates;
-type Assigner = ReturnType<typeof assign<TaskContext, TaskChartEvent, undefined, TaskChartEvent, never>>;
+
+const assigner = (update: (task: TaskContext, event: never) => void) =>
+  assign<TaskContext, TaskChartEvent, undefined, TaskChartEvent, never>(updating(update));
 
 const assigners = Object.fromEntries(
-  Object.entries(updates).map(([name, update]) => [name, assign(updating<TaskContext, never>(update))]),
-) as Record<Update, Assigner>;
+  Object.entries(updates).map(([name, update]) => [name, assigner(update)]),
+) as Record<Update, ReturnType<typeof assigner>>;
 
 const to = (target: string, actions: Update) => ({ target: `#task.${target}`, actions });
 const stay = (actions: Update) => ({ actions });
@@ -69,7 +71,8 @@ export const taskChart = setup({
   guards: {
     trusted: ({ context }) => context.trusted === true,
     sameInputs: ({ event }) => event.type === "task.inputsSettled" && event.same,
-    sameAndTrusted: ({ context, event }) => event.type === "task.inputsSettled" && event.same && context.trusted === true,
+    sameAndTrusted: ({ context, event }) =>
+      event.type === "task.inputsSettled" && event.same && context.trusted === true,
     backsOff: ({ event }) => event.type === "task.retryGranted" && event.until !== undefined,
     checkFailed: ({ context }) => context.failure?.whileChecking === true,
     inRecovery: ({ context }) => context.recovery !== undefined && context.recovery.next !== "backoff",

@@ -42,6 +42,8 @@ export interface EffectContext {
     senders: Call[];
     /** When a sender last stopped or was cut off. */
     quietSince: number;
+    /** Whether it was ever sent again, and how often since the last restart. */
+    resent?: boolean;
     resends: number;
     /** How often reconciling could not tell. */
     misses: number;

@@ -24,7 +24,12 @@ const spentSchema = z.object({ attempts: number, replans: number, tasks: number,
 const goalSchema = z.object({ used: number, extra: maybe(number) });
 const breakerSchema = z.object({ failures: number, openings: number, openUntil: maybe(number) });
 const headSchema = z.object({ goal: maybe(text), budget: maybe(budgetSchema), frozen: maybe(z.boolean()) });
-const countersSchema = z.object({ oscillations: number, noProgress: number, repeatedWrites: number, violations: number });
+const countersSchema = z.object({
+  oscillations: number,
+  noProgress: number,
+  repeatedWrites: number,
+  violations: number,
+});
 
 const questionSchema = z.object({
   id: text,
@@ -41,9 +46,17 @@ const questionSchema = z.object({
 
 /** The events that the supervisor takes. */
 const runEventSchemas = [
-  event("run.created", { runId: text, lineageId: text, nonce: text, plan: planSchema, planHash: text, factsHash: text }),
+  event("run.created", {
+    runId: text,
+    lineageId: text,
+    nonce: text,
+    plan: planSchema,
+    planHash: text,
+    factsHash: text,
+  }),
   event("run.started", {}),
-  event("run.restoring", {}),
+  /** `lastSeenAt` is when the last driver was last heard of, which is where its working time ends. */
+  event("run.restoring", { lastSeenAt: number }),
   event("run.checked", { step: z.enum(checklist), findings: strings }),
   event("run.resumed", {}),
   event("run.replanning", {}),
@@ -85,7 +98,11 @@ const runEventSchemas = [
   event("result.late", { task: text, attemptId: maybe(text), effect: maybe(text), hash: text }),
 ] as const;
 
-export const eventSchema = z.discriminatedUnion("type", [...runEventSchemas, ...taskEventSchemas, ...effectEventSchemas]);
+export const eventSchema = z.discriminatedUnion("type", [
+  ...runEventSchemas,
+  ...taskEventSchemas,
+  ...effectEventSchemas,
+]);
 
 export type RunStatus = (typeof runStatuses)[number];
 export type ChecklistStep = (typeof checklist)[number];

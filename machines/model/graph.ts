@@ -8,8 +8,10 @@ const taskNodeSchema = z.object({
   kind: z.literal("task"),
   id: name,
   task: taskSchema,
-  /** Set on a child of `forEach` or `ctx.expand`. `key` is its name among its siblings, `item` a value's hash. */
-  child: z.optional(z.object({ parent: name, group: z.string(), key: z.string(), item: z.optional(z.string()) })),
+  /** Set on a child of `forEach` or `ctx.expand`. `key` is its name among its siblings, `epoch` its parent's, `item` a value's hash. */
+  child: z.optional(
+    z.object({ parent: name, group: z.string(), key: z.string(), epoch: z.number(), item: z.optional(z.string()) }),
+  ),
   /** Set on a task that a planner added or changed. `checkers` are earlier workers whose checks still apply. */
   planned: z.optional(z.object({ checkers: strings })),
 });

@@ -30,7 +30,8 @@ export type Request =
   | { type: "step"; name: string }
   | { type: "ask"; question: Omit<AskedQuestion, "id" | "task" | "deadline">; timeoutMs?: number }
   | { type: "effect"; name: string; key: string; args: Json; program?: Task["effect"] }
-  | { type: "expand"; name: string; children: Child[]; concurrency?: number };
+  | { type: "expand"; name: string; children: Child[]; concurrency?: number }
+  | { type: "vet"; patch: Patch };
 
 /** Where a diagnosis found the root cause. */
 export interface Finding extends Pick<Diagnosis, "method" | "evidence"> {
@@ -79,6 +80,8 @@ export interface CallInput {
 export interface Arrival {
   type: "driver.arrived";
   lapsedToken: number;
+  /** The time of the last event before this driver came. */
+  lastSeenAt: number;
   /** Why the run may not go on, if it may not. */
   revoked?: string;
   /** Tasks whose produced files are no longer as recorded, each with the first such path. */

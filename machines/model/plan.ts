@@ -124,7 +124,8 @@ export function dependenciesOf(task: Task): readonly string[] {
 
 export const goalOf = (task: Task): string => task.goalId ?? task.id;
 
-export const usesPrograms = (task: Task): boolean => Boolean(task.command || task.checks?.length || task.produces?.length);
+export const usesPrograms = (task: Task): boolean =>
+  Boolean(task.command || task.checks?.length || task.produces?.length);
 
 /** The first key to which the two scopes give different values. */
 export function scopeConflict(a: Scope | undefined, b: Scope | undefined): string | undefined {

@@ -30,7 +30,12 @@ export function problemsOf(schema: z.core.$ZodType, value: unknown, what: string
 }
 
 /** Checks `value` and gives it back as it is: zod's own copy would drop a key named `__proto__`. */
-export function conform<S extends z.core.$ZodType>(schema: S, value: unknown, what: string, code: ErrorCode): z.infer<S> {
+export function conform<S extends z.core.$ZodType>(
+  schema: S,
+  value: unknown,
+  what: string,
+  code: ErrorCode,
+): z.infer<S> {
   refuse(code, problemsOf(schema, value, what));
   return value as z.infer<S>;
 }
@@ -53,7 +58,9 @@ function describe(issue: z.core.$ZodIssue, prefix: Problem["path"], subject: Sub
     }));
   }
   if (issue.code === "invalid_union") {
-    const nearest = issue.errors.find((branch) => branch.some((each) => each.code !== "invalid_type" || each.path.length));
+    const nearest = issue.errors.find((branch) =>
+      branch.some((each) => each.code !== "invalid_type" || each.path.length),
+    );
     const branch = nearest ?? issue.errors[0];
     if (branch) return branch.flatMap((each) => describe(each, path, subject));
   }

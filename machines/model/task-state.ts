@@ -90,7 +90,7 @@ export interface TaskContext {
   skipReason?: string;
 
   /** The failure that awaits a decision, or that ended the task. */
-  failure?: Failure & { diagnosed?: boolean; whileChecking?: boolean };
+  failure?: Failure & { rootCause?: string; whileChecking?: boolean };
   feedback?: FeedbackEntry[];
   /** The last feedback came after the last start, so the next attempt gets it whatever its inputs. */
   unheard?: boolean;

@@ -1,0 +1,167 @@
+import { hasEnded, isSettled, type Status, statuses } from "../../machines/model/artifact.ts";
+import { addTo, keep, type Node } from "../../machines/model/graph.ts";
+import type { Indexes, Question, RunState } from "../../machines/model/state.ts";
+import { type TaskContext, type TaskState, untouched } from "../../machines/model/task-state.ts";
+import { effectOf, isAtRest } from "../../machines/queries/effects.ts";
+import { deadlineOf } from "../../machines/queries/readiness.ts";
+import { Agenda, Deadlines } from "./queues.ts";
+import { Slots } from "./slots.ts";
+
+const nothing: readonly string[] = [];
+
+const groupKey = (parent: string, group: string): string => JSON.stringify([parent, group]);
+
+const readsOf = ({ reads = [], given = [] }: TaskContext): string[] => [
+  ...reads.map(([id]) => id),
+  ...given.filter(({ hash }) => hash === undefined).map(({ id }) => id),
+];
+
+/** Keeps the indexes true as actors change, and lists what each change gives the rules to look at. */
+export class RunIndexes implements Indexes {
+  readonly nodeAgenda = new Agenda();
+  readonly effectAgenda = new Agenda();
+  readonly slots: Slots;
+  readonly openQuestions = new Set<string>();
+  readonly attempting = new Set<string>();
+  readonly toUndo = new Set<string>();
+  readonly unsettledEffects = new Set<string>();
+  readonly counts = Object.fromEntries(statuses.map((status) => [status, 0])) as Record<Status, number>;
+
+  readonly #state: RunState;
+  readonly #unsettledSources = new Map<string, number>();
+  readonly #unsettledChildren = new Map<string, number>();
+  readonly #readers = new Map<string, Set<string>>();
+  readonly #effectsOf = new Map<string, Set<string>>();
+  readonly #questionsOf = new Map<string, Set<string>>();
+  readonly #backingOff = new Set<string>();
+  readonly #busyEffects = new Set<string>();
+  readonly #nodeDeadlines = new Deadlines<string>();
+  readonly #effectDeadlines = new Deadlines<string>();
+
+  constructor(state: RunState) {
+    this.#state = state;
+    this.slots = new Slots(state);
+  }
+
+  unsettledSources = (id: string): number => this.#unsettledSources.get(id) ?? 0;
+  unsettledChildren = (parent: string, group: string): number =>
+    this.#unsettledChildren.get(groupKey(parent, group)) ?? 0;
+  readers = (id: string): Iterable<string> => this.#readers.get(id) ?? nothing;
+  effectsOf = (task: string): Iterable<string> => this.#effectsOf.get(task) ?? nothing;
+  openQuestionsOf = (task: string): Iterable<string> => this.#questionsOf.get(task) ?? nothing;
+
+  get slotsInUse(): number {
+    return this.slots.inUse;
+  }
+
+  get replanning(): boolean {
+    return this.slots.replanning;
+  }
+
+  get busy(): boolean {
+    return this.slots.inUse + this.#backingOff.size + this.#busyEffects.size > 0 || this.slots.next() !== undefined;
+  }
+
+  nextDeadline(): number | undefined {
+    const [node, effect] = [this.#nodeDeadlines.next(), this.#effectDeadlines.next()];
+    return node === undefined || effect === undefined ? (node ?? effect) : Math.min(node, effect);
+  }
+
+  /** Puts whatever is due on the agendas. */
+  wake(now: number): void {
+    for (const id of this.#nodeDeadlines.takeDue(now)) this.nodeAgenda.add(id);
+    for (const id of this.#effectDeadlines.takeDue(now)) this.effectAgenda.add(id);
+  }
+
+  wakeBackoffs(): void {
+    for (const id of this.#backingOff) this.nodeAgenda.add(id);
+  }
+
+  /** Counts a node in (1) or out (-1) with the given status. */
+  tally(node: Node | undefined, status: Status, sign: 1 | -1): void {
+    if (node?.kind !== "task") return;
+    this.counts[status] += sign;
+    if (!node.child || isSettled(status)) return;
+    const { parent, group } = node.child;
+    if (add(this.#unsettledChildren, groupKey(parent, group), sign) === 0) this.nodeAgenda.add(parent);
+  }
+
+  /** Counts a node's unsettled sources afresh, after its edges changed. */
+  recount(id: string): void {
+    const { graph } = this.#state;
+    let count = 0;
+    for (const source of graph.sources(id))
+      if (graph.nodes.has(source) && !isSettled(this.#state.node(source).status)) count++;
+    add(this.#unsettledSources, id, count - this.unsettledSources(id));
+  }
+
+  nodeChanged(id: string, before: TaskState): void {
+    const after = this.#state.node(id);
+    if (before.status !== after.status) {
+      const node = this.#state.graph.nodes.get(id);
+      this.tally(node, after.status, 1);
+      this.tally(node, before.status, -1);
+    }
+    if (isSettled(before.status) !== isSettled(after.status)) {
+      const sign = isSettled(after.status) ? -1 : 1;
+      for (const dependant of this.#state.graph.dependants(id)) {
+        if (add(this.#unsettledSources, dependant, sign) === 0) this.lookAt(dependant);
+      }
+    }
+    this.contextChanged(id, before);
+  }
+
+  /** Follows a node's context, but not its status. */
+  contextChanged(id: string, before: TaskState = untouched): void {
+    const { status, context } = this.#state.node(id);
+    if (before.context.reads !== context.reads || before.context.given !== context.given) {
+      for (const read of readsOf(before.context)) this.#readers.get(read)?.delete(id);
+      for (const read of readsOf(context)) addTo(this.#readers, read, id);
+    }
+    const justEnded = hasEnded(status) && !hasEnded(before.status);
+    if (context.groups && (justEnded || context.groups !== before.context.groups)) {
+      const wasOpen = new Set(before.context.groups?.filter((group) => group.open).map((group) => group.name));
+      for (const { name, open, children } of context.groups) {
+        if (open ? !wasOpen.has(name) : justEnded) for (const child of children) this.lookAt(child);
+      }
+    }
+    keep(this.attempting, id, context.attempt !== undefined);
+    keep(this.#backingOff, id, context.recovery?.until !== undefined);
+    this.#nodeDeadlines.set(id, deadlineOf(this.#state, id));
+    for (const effect of this.effectsOf(id)) this.effectAgenda.add(effect);
+    this.lookAt(id);
+  }
+
+  lookAt(id: string): void {
+    this.nodeAgenda.add(id);
+    this.slots.update(id);
+  }
+
+  effectChanged(id: string): void {
+    const effect = effectOf(this.#state, id);
+    const { task, released, undo, call, flight } = effect.context;
+    addTo(this.#effectsOf, task, id);
+    keep(this.toUndo, id, released !== undefined && undo === undefined);
+    keep(this.unsettledEffects, id, !isAtRest(effect));
+    keep(this.#busyEffects, id, call !== undefined || flight?.dueAt !== undefined);
+    this.#effectDeadlines.set(id, flight?.dueAt);
+    this.effectAgenda.add(id);
+    this.nodeAgenda.add(task);
+  }
+
+  questionChanged({ id, task, status }: Question): void {
+    keep(this.openQuestions, id, status === "open");
+    if (status === "open") addTo(this.#questionsOf, task, id);
+    else this.#questionsOf.get(task)?.delete(id);
+    this.#nodeDeadlines.set(task, deadlineOf(this.#state, task));
+    this.nodeAgenda.add(task);
+  }
+}
+
+/** Adds to a counter and gives the sum. Counters at zero take no room. */
+function add(counters: Map<string, number>, key: string, amount: number): number {
+  const sum = (counters.get(key) ?? 0) + amount;
+  if (sum === 0) counters.delete(key);
+  else counters.set(key, sum);
+  return sum;
+}

@@ -1,0 +1,85 @@
+import { RestitchError } from "../../machines/model/errors.ts";
+import type { Events } from "../../machines/model/events.ts";
+import type { AttemptInput, Command, Input } from "../../machines/model/inputs.ts";
+import type { Env, RunState } from "../../machines/model/state.ts";
+import { quote } from "../../machines/model/suggest.ts";
+import { currentAttempt } from "../../machines/queries/readiness.ts";
+import { cancel } from "../../machines/rules/cancel.ts";
+import { expand } from "../../machines/rules/expand.ts";
+import { correct, invalidate, suspect } from "../../machines/rules/invalidate.ts";
+import { takeCall, takeWish } from "../../machines/rules/ledger.ts";
+import { edit, patch, takeProposal } from "../../machines/rules/patch.ts";
+import { answer, takeQuestion } from "../../machines/rules/questions.ts";
+import { resolve } from "../../machines/rules/reconcile.ts";
+import { arrive, leave } from "../../machines/rules/restore.ts";
+import { takeOutcome, takeReads, takeSpend, takeStep } from "../../machines/rules/results.ts";
+
+/** Hands an input to its rule. */
+export function route(state: RunState, env: Env, input: Input): Events {
+  switch (input.type) {
+    case "attempt.ended":
+      if (input.outcome.type === "proposed") return takeProposal(state, env, input, input.outcome.patch);
+      return takeOutcome(state, env, input, input.outcome);
+    case "attempt.requested":
+      return routeRequest(state, env, input);
+    case "attempt.read":
+      return takeReads(state, env, input);
+    case "attempt.stepped":
+      return takeStep(state, input);
+    case "attempt.spent":
+      return takeSpend(input);
+    case "call.ended":
+      return takeCall(state, input);
+    case "driver.arrived":
+      return arrive(state, env, input);
+    case "driver.leaving":
+      return leave(state);
+    case "cancel":
+      return cancel(state, env, input);
+    case "resolve":
+      return resolve(state, env, input);
+    default:
+      return routeChange(state, env, input);
+  }
+}
+
+function routeChange(state: RunState, env: Env, command: Exclude<Command, { type: "cancel" | "resolve" }>): Events {
+  const { id, cancelled } = state.run;
+  if (cancelled)
+    throw new RestitchError(
+      "run_cancelled",
+      `Run ${quote(id)} was cancelled, and takes no more changes. Start a new run.`,
+    );
+  switch (command.type) {
+    case "correct":
+      return correct(state, env, command);
+    case "invalidate":
+      return invalidate(state, env, command);
+    case "suspect":
+      return suspect(state, command);
+    case "answer":
+      return answer(state, env, command);
+    case "patch":
+      return patch(state, env, command.patch);
+    case "edit":
+      return edit(state, env, command.plan);
+    default:
+      throw new RestitchError(
+        "format_too_new",
+        `The process that drives run ${quote(id)} does not know this command. Upgrade it.`,
+      );
+  }
+}
+
+function routeRequest(state: RunState, env: Env, input: Extract<AttemptInput, { type: "attempt.requested" }>): Events {
+  const { task, attemptId, request } = input;
+  if (!currentAttempt(state, task, attemptId)) {
+    throw new RestitchError(
+      "attempt_ended",
+      `This attempt of task ${quote(task)} is no longer current, so it may start nothing.`,
+    );
+  }
+  if (request.type === "ask") return takeQuestion(state, env, task, request);
+  if (request.type === "effect") return takeWish(state, input, request);
+  return request.type === "expand" ? expand(state, env, task, request) : [];
+}

@@ -1,0 +1,99 @@
+import * as z from "zod/mini";
+import { formatVersion } from "../../machines/model/events.ts";
+import { deepFreeze } from "../../machines/model/json.ts";
+import { pieceLength, seal, unseal } from "./journal.ts";
+import type { Resting } from "./residents.ts";
+import type { Work } from "./step.ts";
+import { type Inspect, System } from "./system.ts";
+
+/** Raise this whenever a chart's states or context change. A snapshot of other charts is rebuilt from the journal. */
+export const chartsVersion = 1;
+
+/**
+ * A snapshot is a list of parts, each with rows that replace earlier ones. A checkpoint appends only the rows that
+ * changed, and ends in a part with a `head`. A row is `[table, key, value]`, or `[table, key]` once deleted.
+ */
+const partSchema = z.object({
+  format: z.literal(formatVersion),
+  charts: z.literal(chartsVersion),
+  index: z.number(),
+  rows: z.custom<[string, string, unknown?][]>(Array.isArray),
+  head: z.optional(z.object({ seq: z.number(), at: z.number(), supervisor: z.custom<Resting>() })),
+});
+
+/** What is known of the stored snapshot. */
+export interface Checkpoint {
+  seq: number;
+  parts: number;
+  rows: number;
+}
+
+export const noCheckpoint: Checkpoint = { seq: 0, parts: 0, rows: 0 };
+
+/** Serializes what changed since the last checkpoint, or everything once replaced rows outweigh live ones. */
+export function* checkpoint(
+  system: System,
+  last: Checkpoint,
+): Work<{ replace: boolean; parts: string[]; next: Checkpoint }> {
+  const tables = Object.entries(system.tables);
+  const live = tables.reduce((sum, [, table]) => sum + table.size, 0);
+  const replace = last.parts === 0 || last.rows > 3 * live;
+  const next = { seq: system.seq, parts: replace ? 0 : last.parts, rows: replace ? 0 : last.rows };
+  const parts: string[] = [];
+  let rows: string[] = [];
+  let length = 0;
+  const cut = (head = ""): void => {
+    parts.push(
+      seal(
+        `{"format":${formatVersion},"charts":${chartsVersion},"index":${next.parts++},"rows":[${rows.join(",")}]${head}}`,
+      ),
+    );
+    next.rows += rows.length + 1;
+    [rows, length] = [[], 0];
+  };
+  for (const [name, table] of tables) {
+    const changed = table.takeChanged();
+    for (const key of replace ? table.keys() : changed) {
+      const row = JSON.stringify(table.has(key) ? [name, key, table.get(key)] : [name, key]);
+      rows.push(row);
+      length += row.length;
+      if (length < pieceLength) continue;
+      cut();
+      yield;
+    }
+  }
+  cut(`,"head":${JSON.stringify({ seq: system.seq, at: system.at, supervisor: system.supervisor })}`);
+  return { replace, parts, next };
+}
+
+/** Wakes a system from a snapshot. It is only a cache, so whatever is wrong with it gives undefined. */
+export function* fromSnapshot(
+  parts: readonly string[],
+  inspect?: Inspect,
+): Work<{ system: System; last: Checkpoint } | undefined> {
+  try {
+    const { head } = z.parse(partSchema, unseal(parts.at(-1) ?? ""));
+    if (!head) return undefined;
+    const system = new System({ inspect, supervisor: head.supervisor });
+    const { tables } = system;
+    const last = { seq: head.seq, parts: parts.length, rows: 0 };
+    for (const [position, text] of parts.entries()) {
+      const { index, rows } = z.parse(partSchema, unseal(text));
+      if (index !== position) return undefined;
+      for (const [name, key, value] of rows) {
+        // Workers are handed values and definitions, and must not be able to change them.
+        tables[name]?.load(
+          key,
+          value === undefined ? null : [name === "values" || name === "nodes" ? deepFreeze(value) : value],
+        );
+      }
+      last.rows += rows.length + 1;
+      if (position % 4 === 3) yield;
+    }
+    Object.assign(system, { seq: head.seq, at: head.at });
+    system.rebuild();
+    return { system, last };
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,140 @@
+import { isRestitchError, isTaskFailure, messageOf, RestitchError } from "../../machines/model/errors.ts";
+import type { Events, JournalEvent } from "../../machines/model/events.ts";
+import type { Env } from "../../machines/model/state.ts";
+import { effectOf, effectPolicy } from "../../machines/queries/effects.ts";
+import { isResting } from "../../machines/queries/result.ts";
+import { admit } from "../../machines/rules/admit.ts";
+import { compensate } from "../../machines/rules/compensate.ts";
+import { isOutOfTime, meetDeadline, meetTimeBudget } from "../../machines/rules/deadlines.ts";
+import { diagnose } from "../../machines/rules/diagnose.ts";
+import { followParent } from "../../machines/rules/expand.ts";
+import { propagate, settleInputs } from "../../machines/rules/invalidate.ts";
+import { parkOwner, pursue } from "../../machines/rules/ledger.ts";
+import { declarePhase } from "../../machines/rules/phase.ts";
+import { closeQuestions } from "../../machines/rules/questions.ts";
+import { reconcile } from "../../machines/rules/reconcile.ts";
+import { recover } from "../../machines/rules/recover.ts";
+import { schedule } from "../../machines/rules/schedule.ts";
+import type { System } from "./system.ts";
+
+/** Synchronous work that pauses now and then, so that whoever runs it can let other things happen. */
+export type Work<T = void> = Generator<void, T>;
+
+const eventsPerPause = 512;
+
+/** All that happens to a run between two commits: rules yield events and the actors take them, until no rule yields. */
+export class Step {
+  readonly events: JournalEvent[] = [];
+  readonly #system: System;
+  readonly #env: Env;
+  #sincePause = 0;
+
+  constructor(system: System, env: Env) {
+    this.#system = system;
+    this.#env = env;
+  }
+
+  /** Applies a rule and what follows from it. Gives the error if the rule refuses, which it does before any event. */
+  *take(rule: () => Events): Work<Error | undefined> {
+    const before = this.events.length;
+    try {
+      yield* this.record(rule());
+    } catch (error) {
+      const isRefusal = isTaskFailure(error) || (isRestitchError(error) && error.code !== "internal");
+      if (isRefusal && this.events.length === before) return error;
+      throw isRestitchError(error) && error.code === "internal" ? error : bug(error);
+    }
+    yield* this.#react();
+    return undefined;
+  }
+
+  /** Decides what to send and start. This comes after all the inputs, so that a cancel among them outranks it. */
+  *launch(): Work {
+    const system = this.#system;
+    const env = this.#env;
+    const { index } = system;
+    index.wake(env.now);
+    if (isOutOfTime(system, env)) {
+      index.wakeBackoffs();
+      yield* this.record(meetTimeBudget(system, env));
+    }
+    for (let before = -1; before < this.events.length; ) {
+      before = this.events.length;
+      yield* this.#react();
+      for (let id = index.effectAgenda.take(); id !== undefined; id = index.effectAgenda.take()) {
+        yield* this.record(this.#ledgerRules(id));
+        yield* this.#react();
+      }
+      if (index.toUndo.size > 0) yield* this.record(compensate(system, env));
+      if (before < this.events.length) continue;
+      while (index.slotsInUse < env.policy.concurrency) {
+        const id = index.slots.next();
+        if (id === undefined) break;
+        yield* this.record(admit(system, env, id));
+        yield* this.#react();
+      }
+    }
+    yield* this.record(declarePhase(system, index.busy));
+  }
+
+  /** Ends a step that launches nothing. It leaves the run marked as running if that leaves anything undone. */
+  *hold(): Work {
+    const system = this.#system;
+    if (!isResting(system) || this.events.length === 0) return;
+    const { busy, effectAgenda } = system.index;
+    const touchesLedger = effectAgenda.size > 0 && this.events.some(({ type }) => type !== "task.lost");
+    yield* this.record(declarePhase(system, busy || touchesLedger));
+  }
+
+  *#react(): Work {
+    const { nodeAgenda } = this.#system.index;
+    for (let id = nodeAgenda.take(); id !== undefined; id = nodeAgenda.take()) yield* this.record(this.#nodeRules(id));
+  }
+
+  /** The order matters: dependants hear that a node is invalid before recovery moves it on. */
+  *#nodeRules(id: string): Events {
+    const system = this.#system;
+    const env = this.#env;
+    yield* closeQuestions(system, env, id);
+    if (!system.graph.nodes.has(id) || system.run.cancelled) return;
+    yield* propagate(system, env, id);
+    yield* followParent(system, env, id);
+    yield* settleInputs(system, id);
+    yield* meetDeadline(system, env, id);
+    yield* diagnose(system, env, id);
+    yield* recover(system, env, id);
+    yield* schedule(system, env, id);
+  }
+
+  *#ledgerRules(id: string): Events {
+    const policy = effectPolicy(effectOf(this.#system, id).context, this.#env.policy);
+    if (!policy) return;
+    yield* reconcile(this.#system, this.#env, id, policy);
+    yield* pursue(this.#system, this.#env, id, policy);
+    yield* parkOwner(this.#system, id);
+  }
+
+  /** Applies events, and nothing that would follow from them. */
+  *record(events: Events): Work {
+    for (const event of events) {
+      const stamped = { seq: this.#system.seq + 1, at: this.#env.now, ...event };
+      this.#system.apply(stamped);
+      this.events.push(stamped);
+      this.#sincePause += event.type === "invalidation.broadcast" ? event.ids.length : 1;
+      if (this.#sincePause < eventsPerPause) continue;
+      this.#sincePause = 0;
+      yield;
+    }
+  }
+}
+
+export const bug = (cause: unknown): RestitchError =>
+  new RestitchError("internal", `The run was halted by a bug in Restitch: ${messageOf(cause)}`, { cause });
+
+/** Runs work to its end without pausing. */
+export function atOnce<T>(work: Work<T>): T {
+  for (;;) {
+    const next = work.next();
+    if (next.done) return next.value;
+  }
+}

@@ -1,0 +1,226 @@
+import {
+  type Actor,
+  type AnyActorRef,
+  createActor,
+  type InspectionEvent,
+  type Observer,
+  type StateValue,
+} from "xstate";
+import { effectChart } from "../../machines/charts/effect.ts";
+import { entrust, type SupervisorEvent, supervisorChart } from "../../machines/charts/supervisor.ts";
+import { taskChart } from "../../machines/charts/task.ts";
+import { isSettled, type Status } from "../../machines/model/artifact.ts";
+import type { EffectState } from "../../machines/model/effect-state.ts";
+import { messageOf, RestitchError } from "../../machines/model/errors.ts";
+import type { Breaker, Goal, JournalEvent } from "../../machines/model/events.ts";
+import { Graph, type Node } from "../../machines/model/graph.ts";
+import type { Json } from "../../machines/model/json.ts";
+import type { HistoryEntry, Phase, Question, RunContext, RunState } from "../../machines/model/state.ts";
+import { Table } from "../../machines/model/table.ts";
+import { type TaskState, untouched } from "../../machines/model/task-state.ts";
+import { RunIndexes } from "./indexes.ts";
+import { persisted, Residents, type Resting } from "./residents.ts";
+
+export type Inspect = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
+
+/** What the events since the last look have touched. */
+export interface Touched {
+  nodes: Set<string>;
+  effects: Set<string>;
+  questions: boolean;
+}
+
+const residentLimit = 128;
+/** Events that both the supervisor and the node that they name take. */
+const sharedEvents = new Set(["question.asked", "budget.spent", "replan.started"]);
+const taskEvent = /^(task|attempt|recovery)\./;
+
+/** One run's actors and tables. The only way to change it is to apply an event of its journal. */
+export class System implements RunState {
+  seq = 0;
+  at = 0;
+  readonly graph = new Graph();
+  readonly tasks = new Table<TaskState>();
+  readonly effects = new Table<EffectState>();
+  readonly questions = new Table<Question>();
+  readonly values = new Table<Json>();
+  readonly goals = new Table<Goal>();
+  readonly breakers = new Table<Breaker>();
+  readonly history = new Table<HistoryEntry>();
+  readonly programs = new Table<true>();
+  readonly index: RunIndexes = new RunIndexes(this);
+
+  readonly #supervisor: Actor<typeof supervisorChart>;
+  readonly #taskActors: Residents;
+  readonly #effectActors: Residents;
+  readonly #isInspected: boolean;
+  #touched: Touched = { nodes: new Set(), effects: new Set(), questions: false };
+
+  constructor({ inspect, supervisor }: { inspect?: Inspect; supervisor?: Resting } = {}) {
+    this.#isInspected = inspect !== undefined;
+    this.#supervisor = createActor(supervisorChart, {
+      id: "supervisor",
+      inspect,
+      snapshot: supervisor && persisted(supervisor),
+    });
+    // An actor's error is thrown from `apply`. Without a listener XState would also throw it at the host process.
+    this.#supervisor.subscribe({ error: () => {} });
+    this.#taskActors = new Residents(taskChart, this.#supervisor, (id) => restingTask(this.tasks.get(id)));
+    this.#effectActors = new Residents(effectChart, this.#supervisor, (id) => {
+      const effect = this.effects.get(id);
+      return effect && { value: effect.status, context: effect.context };
+    });
+    const { values, goals, breakers, history, programs } = this;
+    entrust(this.#supervisor, {
+      ...{ values, goals, breakers, history, programs },
+      changeGraph: (put, remove) => this.#changeGraph(put, remove),
+      question: (id) => this.questions.get(id),
+      putQuestion: (question) => this.#putQuestion(question),
+      actorOf: (id) => this.#taskActors.wake(id),
+    });
+    this.#supervisor.start();
+  }
+
+  get run(): RunContext {
+    return this.#supervisor.getSnapshot().context;
+  }
+
+  get phase(): Phase {
+    const { value } = this.#supervisor.getSnapshot();
+    if (typeof value === "string") return value;
+    return "active" in value ? value.active : "restoring";
+  }
+
+  get supervisor(): Resting {
+    const { value, context } = this.#supervisor.getSnapshot();
+    return { value, context };
+  }
+
+  /** Every table, by the name that it has in a snapshot. */
+  get tables(): Record<string, Table<unknown>> {
+    const { tasks, effects, questions, values, goals, breakers, history, programs } = this;
+    return { nodes: this.graph.nodes, tasks, effects, questions, values, goals, breakers, history, programs };
+  }
+
+  node(id: string): TaskState {
+    return this.tasks.get(id) ?? untouched;
+  }
+
+  /** Routes an event to its actors. If this throws, the system is past use. */
+  apply(event: JournalEvent): void {
+    const { type } = event;
+    if (type.startsWith("effect.")) this.#sendToEffect((event as { effect: string }).effect, event);
+    else if (taskEvent.test(type)) this.#sendToTask((event as { task: string }).task, event);
+    else {
+      this.#send(this.#supervisor, event);
+      const task = sharedEvents.has(type) ? (event as { task: string }).task : undefined;
+      if (task !== undefined && this.graph.nodes.has(task)) this.#sendToTask(task, event);
+    }
+    if (event.type === "task.started" && event.charge) {
+      this.#send(this.#supervisor, { type: "budget.charged", goal: event.charge[0], used: event.charge[1] });
+    } else if (event.type === "invalidation.broadcast") {
+      for (const id of event.ids) this.#record(id, this.#taskActors.wake(id));
+    } else if (event.type === "run.cancelled") {
+      for (const id of this.effects.keys()) this.index.effectAgenda.add(id);
+      this.#touched.effects = new Set(this.effects.keys());
+    }
+    this.seq = event.seq;
+    this.at = event.at;
+    this.#retire(this.#taskActors);
+    this.#retire(this.#effectActors);
+  }
+
+  /** Builds the edges and indexes once the tables have been loaded from a snapshot. */
+  rebuild(): void {
+    const { graph, index } = this;
+    graph.link(graph.nodes.keys());
+    for (const node of graph.nodes.values()) {
+      const { status, context } = this.node(node.id);
+      index.tally(node, status, 1);
+      index.recount(node.id);
+      if (!isSettled(status) || context.reads || context.given) index.contextChanged(node.id);
+      if (this.#isInspected) this.#taskActors.wake(node.id);
+    }
+    for (const id of this.effects.keys()) index.effectChanged(id);
+    for (const question of this.questions.values()) if (question.status === "open") index.questionChanged(question);
+  }
+
+  takeTouched(): Touched {
+    const touched = this.#touched;
+    this.#touched = { nodes: new Set(), effects: new Set(), questions: false };
+    return touched;
+  }
+
+  #send(actor: AnyActorRef, event: JournalEvent | SupervisorEvent): void {
+    actor.send(event);
+    // `send` does not throw: an action that does kills its actor, and then the supervisor.
+    const { status, error } = this.#supervisor.getSnapshot();
+    if (status !== "active")
+      throw new RestitchError("internal", `${messageOf(error)} This is a bug in Restitch.`, { cause: error });
+  }
+
+  #sendToTask(id: string, event: JournalEvent): void {
+    if (!this.graph.nodes.has(id))
+      throw new RestitchError("internal", `${event.type} names a node that the run does not have.`);
+    const actor = this.#taskActors.wake(id);
+    this.#send(actor, event);
+    this.#record(id, actor);
+  }
+
+  #record(id: string, actor: AnyActorRef): void {
+    const { value, context } = actor.getSnapshot();
+    const before = this.node(id);
+    this.tasks.set(id, { status: typeof value === "string" ? (value as Status) : "running", context });
+    this.#touched.nodes.add(id);
+    this.index.nodeChanged(id, before);
+  }
+
+  #sendToEffect(id: string, event: JournalEvent): void {
+    const actor = this.#effectActors.wake(id);
+    this.#send(actor, event);
+    const { value, context } = actor.getSnapshot();
+    this.effects.set(id, { status: value, context });
+    this.#touched.effects.add(id);
+    this.#touched.nodes.add(context.task);
+    this.index.effectChanged(id);
+  }
+
+  #changeGraph(put: readonly Node[], remove: readonly string[]): void {
+    const { graph, index } = this;
+    const replaced = [...remove, ...put.map((node) => node.id)];
+    for (const id of replaced) index.tally(graph.nodes.get(id), this.node(id).status, -1);
+    const relinked = graph.change(put, remove);
+    for (const id of remove) {
+      const before = this.node(id);
+      this.tasks.delete(id);
+      this.#taskActors.remove(id);
+      index.contextChanged(id, before);
+    }
+    for (const node of put) index.tally(node, this.node(node.id).status, 1);
+    const affected = new Set(relinked);
+    for (const id of replaced) for (const dependant of graph.dependants(id)) affected.add(dependant);
+    for (const id of affected) index.recount(id);
+    for (const id of affected) index.lookAt(id);
+    for (const id of replaced) this.#touched.nodes.add(id);
+    if (this.#isInspected) for (const node of put) this.#taskActors.wake(node.id);
+  }
+
+  #putQuestion(question: Question): void {
+    this.questions.set(question.id, question);
+    this.#touched.nodes.add(question.task);
+    this.#touched.questions = true;
+    this.index.questionChanged(question);
+  }
+
+  #retire(residents: Residents): void {
+    const actors = residents.surplus(this.#isInspected ? Number.POSITIVE_INFINITY : residentLimit);
+    if (actors) this.#send(this.#supervisor, { type: "actors.retired", actors });
+  }
+}
+
+function restingTask(task: TaskState | undefined): Resting | undefined {
+  if (!task) return undefined;
+  const value: StateValue =
+    task.status === "running" ? { running: task.context.attempt?.stale ? "stale" : "current" } : task.status;
+  return { value, context: task.context };
+}

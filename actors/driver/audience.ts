@@ -1,0 +1,77 @@
+import type { RunState } from "../../machines/model/state.ts";
+import { isResting } from "../../machines/queries/result.ts";
+import type { Touched } from "../core/system.ts";
+import type { Progress } from "./envelope.ts";
+import type { Viewer } from "./view.ts";
+
+interface Waiter {
+  /** Gives true once it has what it waited for. */
+  offer(state: RunState): boolean;
+  reject(error: unknown): void;
+}
+
+/** Progress is not stored, so the latest is kept for a listener who comes just after the work began. */
+const keptProgress = 256;
+
+/** All who read one run. They are shown its state only while memory and disk agree. */
+export class Audience {
+  readonly view: Viewer;
+  readonly progressListeners = new Set<(progress: Progress) => void>();
+  recentProgress: Progress[] = [];
+  readonly #waiters = new Set<Waiter>();
+  #wasResting = false;
+
+  constructor(view: Viewer) {
+    this.view = view;
+  }
+
+  get isWaiting(): boolean {
+    return this.#waiters.size > 0;
+  }
+
+  /** Resolves to `read(state)` the first time that the state is shown and `isReady` holds. */
+  wait<T>(isReady: (state: RunState) => boolean, read: (state: RunState) => T, signal?: AbortSignal): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const abort = (): void => void (this.#waiters.delete(waiter) && reject(signal?.reason));
+      const waiter: Waiter = {
+        offer(state) {
+          try {
+            if (!isReady(state)) return false;
+            resolve(read(state));
+          } catch (error) {
+            reject(error);
+          }
+          signal?.removeEventListener("abort", abort);
+          return true;
+        },
+        reject,
+      };
+      this.#waiters.add(waiter);
+      if (signal?.aborted) abort();
+      else signal?.addEventListener("abort", abort, { once: true });
+    });
+  }
+
+  show(state: RunState, touched: Touched | undefined): void {
+    if (this.#wasResting && !isResting(state)) this.recentProgress = [];
+    this.#wasResting = isResting(state);
+    this.view.update(state, touched);
+  }
+
+  offer(state: RunState): void {
+    for (const waiter of this.#waiters) if (waiter.offer(state)) this.#waiters.delete(waiter);
+  }
+
+  progress(progress: Progress): void {
+    if (this.recentProgress.push(progress) > keptProgress) this.recentProgress.shift();
+    for (const listener of this.progressListeners) listener(progress);
+  }
+
+  /** Gives whether anybody was waiting. */
+  reject(error: unknown): boolean {
+    const waiters = [...this.#waiters];
+    this.#waiters.clear();
+    for (const waiter of waiters) waiter.reject(error);
+    return waiters.length > 0;
+  }
+}

@@ -1,0 +1,151 @@
+import type { JournalEvent } from "../../machines/model/events.ts";
+import type { Arrival, Input } from "../../machines/model/inputs.ts";
+import type { Env } from "../../machines/model/state.ts";
+import { timeRunsOutAt } from "../../machines/queries/budget.ts";
+import { type Gaps, obstacleOf } from "../../machines/queries/registration.ts";
+import { isResting } from "../../machines/queries/result.ts";
+import type { Lease } from "../../persistence/store.ts";
+import { route } from "../core/route.ts";
+import { Step, type Work } from "../core/step.ts";
+import type { Touched } from "../core/system.ts";
+import { Attempts } from "./attempts.ts";
+import { Calls } from "./calls.ts";
+import { gently, within } from "./clock.ts";
+import { type Envelope, encodeReply, type Outlet } from "./envelope.ts";
+import type { Replica } from "./replica.ts";
+import type { Services } from "./services.ts";
+
+/** Events that must survive power loss before anything acts on them. */
+const strongEvents = new Set<JournalEvent["type"]>([
+  "effect.intended",
+  "effect.resent",
+  "effect.compensating",
+  "budget.spent",
+  "run.settled",
+]);
+
+/** How long workers and calls get to end when a run is suspended, and how much of that a call has after its abort. */
+const suspendMs = 4900;
+const abortMs = 900;
+
+export interface Tenure {
+  lease: Lease;
+  gaps: Gaps;
+  /** Absent if nobody else has driven the run since this process last did. */
+  arrival?: Arrival;
+  revoked?: string;
+}
+
+/** Drives a run for as long as one lease lasts: inputs, step, commit, and only then dispatch. */
+export class Driver {
+  readonly lease: Lease;
+  /** Why this runtime cannot carry the run further. It then applies commands and launches nothing. */
+  obstacle: string | undefined;
+  readonly #replica: Replica;
+  readonly #services: Services;
+  readonly #tenure: Tenure;
+  readonly #attempts: Attempts;
+  readonly #calls: Calls;
+  #isLeaving = false;
+
+  constructor(replica: Replica, services: Services, outlet: Outlet, tenure: Tenure) {
+    this.lease = tenure.lease;
+    this.#replica = replica;
+    this.#services = services;
+    this.#tenure = { ...tenure };
+    this.#attempts = new Attempts(replica.system, services, outlet, () => this.#env());
+    this.#calls = new Calls(replica.system, services, outlet, this.lease.token);
+  }
+
+  /** Whether all that the run has is on disk, so that the lease can go and nothing is lost. */
+  get isIdle(): boolean {
+    return isResting(this.#replica.system) && this.#attempts.size === 0 && !this.#calls.isSending;
+  }
+
+  get isSending(): boolean {
+    return this.#calls.isSending;
+  }
+
+  get hasArrived(): boolean {
+    return this.#tenure.arrival === undefined;
+  }
+
+  nextDeadline(): number | undefined {
+    const { system } = this.#replica;
+    const timeUp = timeRunsOutAt(system);
+    const deadline = system.index.nextDeadline();
+    return timeUp !== undefined && timeUp > system.at ? Math.min(timeUp, deadline ?? timeUp) : deadline;
+  }
+
+  /**
+   * Applies a batch and commits it. Gives what it touched and a function that settles its envelopes, or "fenced".
+   * If it is fenced or throws, memory is ahead of disk, and the replica must be dropped.
+   */
+  async turn(batch: readonly Envelope[]): Promise<"fenced" | { touched: Touched; settle(): void }> {
+    const { system } = this.#replica;
+    const env = this.#env();
+    const step = new Step(system, env);
+    const errors = await gently(this.#decide(step, env, batch));
+    const acks = batch.flatMap(({ id }, index) =>
+      id === undefined ? [] : [{ id, reply: encodeReply(errors[index]) }],
+    );
+    const isLast = batch.some(({ input }) => input.type === "driver.leaving");
+    if (step.events.length > 0 || acks.length > 0 || isLast) {
+      const strong = isLast || batch.some(isCommand) || step.events.some(({ type }) => strongEvents.has(type));
+      if ((await this.#replica.commit(this.lease, step.events, { acks, strong, isLast, now: env.now })) === "fenced")
+        return "fenced";
+    }
+    const touched = system.takeTouched();
+    // Even a driver that is leaving makes the calls that it has intended, or they would be left in doubt.
+    for (const id of touched.effects) this.#calls.align(id);
+    for (const id of touched.nodes) this.#attempts.align(id, !this.#isLeaving);
+    return { touched, settle: () => batch.forEach((envelope, index) => void envelope.settle?.(errors[index])) };
+  }
+
+  *#decide(step: Step, env: Env, batch: readonly Envelope[]): Work<(Error | undefined)[]> {
+    const { system } = this.#replica;
+    const tenure = this.#tenure;
+    const take = (input: Input) => step.take(() => route(system, env, input));
+    const wasFinished = system.phase === "settled" && system.run.outcome !== "waiting";
+    const findObstacle = () => obstacleOf(system, env.policy, tenure.gaps);
+    function* arrive(): Work {
+      const { arrival } = tenure;
+      if (!arrival || (tenure.revoked === undefined && findObstacle() !== undefined)) return;
+      tenure.arrival = undefined;
+      yield* take(arrival);
+    }
+
+    yield* arrive();
+    if (tenure.revoked !== undefined && !wasFinished) yield* take({ type: "cancel", reason: tenure.revoked });
+    const errors: (Error | undefined)[] = [];
+    for (const { input } of batch) errors.push(yield* take(input));
+    // A command may have removed the obstacle, or woken a finished run that may not go on.
+    yield* arrive();
+    if (tenure.revoked !== undefined && system.index.busy) yield* take({ type: "cancel", reason: tenure.revoked });
+    this.obstacle = findObstacle();
+    yield* this.obstacle === undefined && !this.#isLeaving ? step.launch() : step.hold();
+    return errors;
+  }
+
+  /** Stops launching, aborts the workers, and waits a bounded time for them and for the calls under way. */
+  async windDown(): Promise<void> {
+    this.#isLeaving = true;
+    const workers = this.#attempts.suspend();
+    await within(suspendMs - abortMs, Promise.all([workers, this.#calls.landed()]));
+    this.#calls.abortAll();
+    await within(abortMs, Promise.all([workers, this.#calls.landed()]));
+  }
+
+  /** The lease is gone. Calls under way go on, and their outcomes reach the next driver through the inbox. */
+  abandon(): void {
+    this.#isLeaving = true;
+    void this.#attempts.suspend();
+  }
+
+  #env(): Env {
+    return { now: this.#services.clock.now(), token: this.lease.token, policy: this.#services.policy };
+  }
+}
+
+/** A person's command. The inputs of running code have a dot in their type. */
+export const isCommand = ({ input }: Envelope): boolean => !input.type.includes(".");

@@ -1,0 +1,414 @@
+import { nanoid } from "nanoid";
+import { isRestitchError, RestitchError } from "../../machines/model/errors.ts";
+import type { Input } from "../../machines/model/inputs.ts";
+import type { RunState } from "../../machines/model/state.ts";
+import { quote } from "../../machines/model/suggest.ts";
+import { type Gaps, gapsOf, obstacleOf } from "../../machines/queries/registration.ts";
+import { isResting } from "../../machines/queries/result.ts";
+import type { Lease } from "../../persistence/store.ts";
+import { route } from "../core/route.ts";
+import { revocationOf, survey } from "./arrival.ts";
+import { Audience } from "./audience.ts";
+import { breathe } from "./clock.ts";
+import { Driver, isCommand } from "./driver.ts";
+import type { Envelope, Outlet } from "./envelope.ts";
+import { closedError } from "./faults.ts";
+import { type Letter, Outbox } from "./outbox.ts";
+import { Replica, unknownRun } from "./replica.ts";
+import type { Services } from "./services.ts";
+import { Viewer } from "./view.ts";
+
+/** Hints from the store can be lost, so a host that waits on another process also looks this often. */
+const pollMs = 500;
+/** With a synchronous store and instant workers, turns would otherwise follow each other without a break. */
+const turnsPerBreath = 64;
+
+/** What a host needs of the runtime's other hosts. */
+export interface Neighbours {
+  /** An active host is kept in memory. Any other lives only as long as a handle to it. */
+  setActive(host: Host, isActive: boolean): void;
+  /** Asks a run that holds its lineage's lease to give it up if it is only waiting. */
+  askToYield(runId: string): void;
+}
+
+/**
+ * One run in one runtime. It drives the run while it holds the lease, and otherwise follows the journal and sends
+ * its commands through the inbox. All of that happens in turns, one at a time, so nothing reads a half-made state.
+ */
+export class Host {
+  readonly id: string;
+  readonly audience: Audience;
+  readonly #services: Services;
+  readonly #neighbours: Neighbours;
+  readonly #outbox: Outbox;
+  #replica: Replica | undefined;
+  #driver: Driver | undefined;
+  #inputs: Envelope[] = [];
+  /** Kept while nobody else has driven the run, so that taking it up again needs no checklist. */
+  #continuity: { gaps: Gaps; token: number } | undefined;
+
+  /** `once` takes the lease even of a run at rest. `asNeeded` takes it when the run has work and no driver. */
+  #will: "never" | "asNeeded" | "once" = "never";
+  /** Whether the caller named this process to drive, so that a missing worker is an error and no reason to wait. */
+  #isInsistent = false;
+  #hasMail = false;
+  #isHinted = false;
+  #isLeaseLost = false;
+  #isTurnDue = false;
+  #isShown = false;
+  #turning: Promise<void> | undefined;
+  #suspending: Promise<void> | undefined;
+  #isClosed = false;
+
+  constructor(id: string, services: Services, neighbours: Neighbours, replica?: Replica) {
+    this.id = id;
+    this.#services = services;
+    this.#neighbours = neighbours;
+    this.#replica = replica;
+    this.#outbox = new Outbox(services.store, id);
+    const onListeners = (): void => this.#wake();
+    this.audience = new Audience(new Viewer(onListeners, (error) => services.report(error, id)));
+  }
+
+  get isDriving(): boolean {
+    return this.#driver !== undefined;
+  }
+
+  /** Reads the state as it is on disk, once `isReady` holds. */
+  read<T>(
+    read: (state: RunState) => T,
+    isReady: (state: RunState) => boolean = () => true,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    if (this.#isClosed) return Promise.reject(closedError());
+    const result = this.audience.wait(isReady, read, signal);
+    this.#wake();
+    return result;
+  }
+
+  /** Reads the state once nothing more can happen without a person. Meanwhile it drives the run if nobody does. */
+  settled<T>(read: (state: RunState) => T, signal?: AbortSignal): Promise<T> {
+    if (this.#will === "never") this.#will = "asNeeded";
+    const isDue = (state: RunState): boolean =>
+      (state.index.nextDeadline() ?? Number.POSITIVE_INFINITY) <= this.#services.clock.now();
+    const isSettled = (state: RunState): boolean =>
+      isResting(state) && this.#outbox.size === 0 && !(isDue(state) && !this.#obstacle());
+    return this.read(read, isSettled, signal);
+  }
+
+  /** Resolves once this process drives the run, or has found another that does. */
+  drive(): Promise<void> {
+    this.#isInsistent = true;
+    if (!this.#driver) this.#will = "once";
+    return this.read(
+      () => {},
+      () => this.#will !== "once",
+    );
+  }
+
+  /** Resolves once the input is applied and on disk, by this process or another. */
+  deliver(input: Input): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const letter: Letter = { id: nanoid(), input, settle: (error) => (error ? reject(error) : resolve()) };
+      if (!this.#isClosed) {
+        this.#outbox.fresh.push(letter);
+        return this.#wake();
+      }
+      if (isCommand(letter)) return reject(closedError());
+      // A receipt that comes this late still belongs in the journal, if the store will have it.
+      this.#services.store.post(this.id, { id: letter.id, data: JSON.stringify(input) }).then(() => resolve(), reject);
+    });
+  }
+
+  /** The store says that the run may have changed. A driver hears this of its own commits too, so it is in no hurry. */
+  hint(): void {
+    if (this.#isHinted) return;
+    this.#isHinted = true;
+    void breathe().then(() => {
+      this.#isHinted = false;
+      this.#hasMail = true;
+      this.#wake();
+    });
+  }
+
+  /** Stops driving, cleanly, and takes the run up again only when asked to. */
+  suspend(): Promise<void> {
+    this.#suspending ??= this.#suspend().finally(() => {
+      this.#suspending = undefined;
+      this.#wake();
+    });
+    return this.#suspending;
+  }
+
+  yieldIfResting(): void {
+    if (this.#driver && this.#replica && isResting(this.#replica.system)) void this.suspend();
+  }
+
+  async close(error: Error = closedError()): Promise<void> {
+    await this.suspend();
+    this.#isClosed = true;
+    await this.#turning;
+    await this.#outbox.post("doubtful").catch(() => {});
+    this.#outbox.reject(error, () => true);
+    this.audience.reject(error);
+    this.#services.alarm.set(this.#wake, undefined);
+    this.#neighbours.setActive(this, false);
+  }
+
+  async #suspend(): Promise<void> {
+    // A turn under way may be taking the lease. Later ones will not, now that this is pending.
+    if (this.#turning && !this.#driver) await this.read(() => {}).catch(() => {});
+    const driver = this.#driver;
+    await driver?.windDown();
+    if (driver && this.#driver === driver) {
+      await new Promise((settle) => this.#outletOf(() => driver).post({ input: { type: "driver.leaving" }, settle }));
+    }
+    this.#will = "never";
+    this.#isInsistent = false;
+  }
+
+  readonly #wake = (): void => {
+    if (this.#isClosed) return;
+    this.#isTurnDue = true;
+    this.#turning ??= this.#turnWhileDue();
+  };
+
+  async #turnWhileDue(): Promise<void> {
+    this.#neighbours.setActive(this, true);
+    let hasFailed = false;
+    // Whatever else is ready in this tick shares the first commit.
+    await undefined;
+    for (let turns = 1; this.#isTurnDue && !this.#isClosed; turns++) {
+      this.#isTurnDue = false;
+      try {
+        await this.#turn();
+        hasFailed = false;
+      } catch (error) {
+        hasFailed = true;
+        await this.#halt(error as Error);
+      }
+      if (turns % turnsPerBreath === 0) await breathe();
+    }
+    this.#turning = undefined;
+    if (!this.#isClosed) this.#rest(hasFailed);
+  }
+
+  async #turn(): Promise<void> {
+    if (this.#isLeaseLost) this.#drop();
+    if (!this.#driver) await this.#follow();
+    const driver = this.#driver;
+    if (driver) await this.#driveOnce(driver);
+    if (this.#replica) this.audience.offer(this.#replica.system);
+  }
+
+  async #follow(): Promise<void> {
+    const { store, leaseTtlMs, clock } = this.#services;
+    const settle = await this.#outbox.collect();
+    const { system } = await this.#refresh();
+    settle();
+
+    const obstacle =
+      this.#will === "never" ||
+      (this.#will === "asNeeded" && isResting(system) && system.index.nextDeadline() === undefined)
+        ? undefined
+        : this.#obstacle();
+    const hasWork = !isResting(system) || (system.index.nextDeadline() ?? Number.POSITIVE_INFINITY) <= clock.now();
+    const wantsWork =
+      this.#will === "once" || (this.#will === "asNeeded" && hasWork && (obstacle === undefined || this.#isInsistent));
+    if (this.#suspending || (!wantsWork && this.#outbox.size === 0)) return;
+
+    const taken = await store.acquire(this.id, leaseTtlMs);
+    if (taken.outcome === "missing") throw unknownRun(this.id);
+    if (taken.outcome === "acquired") return this.#takeUp(taken.lease, wantsWork);
+    if (this.#will === "once") this.#will = "asNeeded";
+    if (taken.runId !== this.id) this.#neighbours.askToYield(taken.runId);
+    await this.#outbox.post("all");
+  }
+
+  /** Brings the replica up to what is stored, and shows it. */
+  async #refresh(): Promise<Replica> {
+    const change = await this.#replica?.catchUp().catch(() => "diverged" as const);
+    if (change !== "same") this.#continuity = undefined;
+    if (!this.#replica || change === "diverged") {
+      this.#replica = undefined;
+      this.#replica = await Replica.load(this.#services.store, this.id, this.#services.inspect);
+      this.#isShown = false;
+    }
+    this.#show(this.#replica);
+    return this.#replica;
+  }
+
+  #show({ system }: Replica, touched = system.takeTouched()): void {
+    this.audience.show(system, this.#isShown ? touched : undefined);
+    this.#isShown = true;
+  }
+
+  #obstacle(): string | undefined {
+    const { policy } = this.#services;
+    const system = this.#replica?.system;
+    return system && obstacleOf(system, policy, this.#continuity?.gaps ?? gapsOf(system, policy));
+  }
+
+  async #takeUp(lease: Lease, wantsWork: boolean): Promise<void> {
+    const { store, heartbeat, registry, policy } = this.#services;
+    const lost = (): void => {
+      this.#isLeaseLost = true;
+      this.#wake();
+    };
+    heartbeat.add(lease, { lost, mail: () => this.hint() });
+    try {
+      const replica = await this.#refresh();
+      const { system } = replica;
+      this.#refuseAtOnce(system);
+      const obstacle = this.#isInsistent && this.#outbox.size === 0 ? this.#obstacle() : undefined;
+      if (obstacle !== undefined)
+        throw new RestitchError("not_registered", `Run ${quote(this.id)} cannot go on here. ${obstacle}`);
+      if (!wantsWork && this.#outbox.size === 0) return;
+
+      const kept = this.#will !== "once" && this.#continuity?.token === lease.token - 1 ? this.#continuity : undefined;
+      const revoked = system.run.cancelled
+        ? undefined
+        : await revocationOf(registry, system.run, system.phase === "new" ? "start" : "restore");
+      const arrival = kept ? undefined : await survey(this.#services, system, lease, revoked);
+      const gaps = kept?.gaps ?? gapsOf(system, policy);
+      const driver: Driver = new Driver(
+        replica,
+        this.#services,
+        this.#outletOf(() => driver),
+        { lease, gaps, arrival, revoked },
+      );
+      this.#driver = driver;
+      this.#continuity = { gaps, token: lease.token };
+      this.#will = "asNeeded";
+      this.#hasMail = true;
+    } finally {
+      if (!this.#driver) {
+        heartbeat.remove(lease);
+        await store.release(lease, { stopped: true, force: true }).catch(() => {});
+      }
+    }
+  }
+
+  /** Turns away bad commands before the checklist runs, so that a typo changes nothing that is stored. */
+  #refuseAtOnce(state: RunState): void {
+    const env = { now: this.#services.clock.now(), token: 0, policy: this.#services.policy };
+    for (let [letter] = this.#outbox.fresh; letter; [letter] = this.#outbox.fresh) {
+      try {
+        // A write that the last driver left as sent can be settled only after the checklist.
+        if (letter.input.type === "resolve" && state.effects.get(letter.input.effect)?.context.call) return;
+        route(state, env, letter.input)[Symbol.iterator]().next();
+        return;
+      } catch (error) {
+        this.#outbox.fresh.shift();
+        letter.settle?.(error as Error);
+      }
+    }
+  }
+
+  async #driveOnce(driver: Driver): Promise<void> {
+    const outbox = this.#outbox;
+    const readsMail = this.#hasMail || outbox.awaitsReplies;
+    this.#hasMail = false;
+    if (outbox.awaitsReplies) await outbox.post("doubtful");
+    const mail = readsMail ? await outbox.readInbox() : [];
+    const letters = outbox.fresh.splice(0);
+    const inputs = this.#inputs.splice(0);
+    // Spend and receipts come before the end of the attempt that made them, and a leaving driver's last word last.
+    const batch = [...mail, ...letters, ...inputs];
+    const turned = await driver.turn(batch).catch((error: unknown) => {
+      outbox.resend(letters);
+      this.#inputs.unshift(...inputs);
+      throw error;
+    });
+    if (turned === "fenced") {
+      outbox.resend(letters);
+      this.#inputs.unshift(...inputs);
+      return this.#drop();
+    }
+    if (this.#replica) this.#show(this.#replica, turned.touched);
+    const isLeaving = inputs.some(({ input }) => input.type === "driver.leaving");
+    const isDone = driver.isIdle && this.#inputs.length + outbox.fresh.length === 0;
+    const settleMail = outbox.awaitsReplies ? await outbox.collect().catch(() => undefined) : undefined;
+    if (isLeaving || driver.obstacle !== undefined || isDone) await this.#release(driver, isLeaving);
+    turned.settle();
+    settleMail?.();
+  }
+
+  async #release(driver: Driver, force: boolean): Promise<void> {
+    const { store, heartbeat } = this.#services;
+    // What was committed stands even if the lease cannot be freed. It then runs out by itself.
+    const released = await store.release(driver.lease, { stopped: !driver.isSending, force }).catch(() => undefined);
+    if (released?.outcome === "mail") {
+      this.#hasMail = this.#isTurnDue = true;
+      return;
+    }
+    heartbeat.remove(driver.lease);
+    if (!driver.isIdle || !driver.hasArrived) this.#continuity = undefined;
+    driver.abandon();
+    this.#driver = undefined;
+    this.#dismissInputs();
+    this.#isTurnDue ||= driver.obstacle !== undefined || this.#outbox.size > 0;
+  }
+
+  /** Memory may be ahead of disk. All that was built on it goes, and the next turn starts from the store. */
+  #drop(): void {
+    if (this.#driver) this.#services.heartbeat.remove(this.#driver.lease);
+    this.#driver?.abandon();
+    this.#driver = this.#replica = this.#continuity = undefined;
+    this.#isLeaseLost = false;
+    this.#isTurnDue = true;
+    this.#dismissInputs();
+  }
+
+  #dismissInputs(): void {
+    for (const envelope of this.#inputs.splice(0))
+      envelope.settle?.(new RestitchError("attempt_ended", "This process no longer drives the run."));
+  }
+
+  async #halt(error: Error): Promise<void> {
+    const driver = this.#driver;
+    if (driver) {
+      this.#drop();
+      await this.#services.store.release(driver.lease, { stopped: !driver.isSending, force: true }).catch(() => {});
+    }
+    // Only a store that was out of reach is worth trying again unasked.
+    const mayPass = isRestitchError(error) && error.code === "store_unavailable";
+    if (!mayPass) this.#isInsistent = false;
+    this.#will = mayPass && this.#will !== "never" ? "asNeeded" : "never";
+    const wasHeard = [
+      this.audience.reject(error),
+      this.#outbox.reject(error, (letter) => !mayPass || isCommand(letter)),
+    ];
+    if (!wasHeard.includes(true) && !this.#suspending) this.#services.report(error, this.id);
+    this.#isTurnDue = false;
+  }
+
+  /** Sets the one alarm that this host needs until something wakes it. */
+  #rest(hasFailed: boolean): void {
+    const { alarm, clock } = this.#services;
+    const system = this.#replica?.system;
+    const isAwaited = this.audience.isWaiting || this.#outbox.size > 0;
+    const isWatched = this.audience.view.listeners > 0;
+    const mayTakeOver = this.#will !== "never" && (hasFailed || !system || !isResting(system));
+    const deadline = this.#will === "never" ? undefined : system?.index.nextDeadline();
+    const pollAt = clock.now() + pollMs;
+    const followerAt =
+      isAwaited || mayTakeOver ? pollAt : deadline !== undefined && deadline <= clock.now() ? pollAt : deadline;
+    const at = this.#driver ? this.#driver.nextDeadline() : followerAt;
+    alarm.set(this.#wake, at, this.#driver !== undefined || isAwaited || !mayTakeOver);
+    this.#neighbours.setActive(this, this.#driver !== undefined || at !== undefined || isWatched);
+  }
+
+  #outletOf(driver: () => Driver): Outlet {
+    return {
+      post: (envelope) => {
+        if (this.#driver !== driver())
+          return envelope.settle?.(new RestitchError("attempt_ended", "This process no longer drives the run."));
+        this.#inputs.push(envelope);
+        this.#wake();
+      },
+      deliver: (input) => this.deliver(input),
+      progress: (progress) => this.audience.progress(progress),
+    };
+  }
+}

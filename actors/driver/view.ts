@@ -1,0 +1,138 @@
+import { createStore } from "@xstate/store";
+import type { Status } from "../../machines/model/artifact.ts";
+import type { Json } from "../../machines/model/json.ts";
+import type { RunState } from "../../machines/model/state.ts";
+import {
+  type EffectResult,
+  effectResult,
+  isResting,
+  openQuestions,
+  type RunResult,
+  spentOf,
+  statusOf,
+  type TaskResult,
+  taskResult,
+  uncheckedOf,
+} from "../../machines/queries/result.ts";
+import { storedValue } from "../../machines/queries/versions.ts";
+import type { Touched } from "../core/system.ts";
+
+/** A run as of its last commit. An entry of `tasks` or `outputs` keeps its identity until that task changes. */
+export interface RunView extends RunResult {
+  /** The last event that it shows. */
+  seq: number;
+  /** The values of the verified facts and constraints. */
+  facts: Record<string, Json>;
+  counts: Record<Status, number>;
+}
+
+/** A read model that fits React's `useSyncExternalStore`. */
+export interface View {
+  getSnapshot(): RunView;
+  /** Gives a function that unsubscribes, which is also its own `unsubscribe` property. */
+  subscribe(listener: (view: RunView) => void): (() => void) & { unsubscribe(): void };
+}
+
+/** A larger run is published a few times a second, since each view costs time in proportion to it. */
+const publishedAtOnce = 500;
+
+/** Keeps the committed state of each node, and builds a view from them only when somebody looks. */
+export class Viewer implements View {
+  readonly #store = createStore({
+    context: { view: undefined as RunView | undefined },
+    on: { published: (_, event: { view: RunView }) => ({ view: event.view }) },
+  });
+  readonly #rows = new Map<string, { result?: TaskResult; value?: Json }>();
+  readonly #effects = new Map<string, EffectResult>();
+  readonly #onListeners: () => void;
+  readonly #report: (error: unknown) => void;
+  #head: Omit<RunView, "tasks" | "outputs" | "facts" | "effects"> | undefined;
+  #isStale = true;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  listeners = 0;
+
+  constructor(onListeners: () => void, report: (error: unknown) => void) {
+    this.#onListeners = onListeners;
+    this.#report = report;
+  }
+
+  readonly getSnapshot = (): RunView => {
+    if (this.listeners === 0) this.#publish();
+    return this.#store.getSnapshot().context.view as RunView;
+  };
+
+  readonly subscribe: View["subscribe"] = (listener) => {
+    this.getSnapshot();
+    const subscription = this.#store.subscribe(({ context }) => {
+      try {
+        listener(context.view as RunView);
+      } catch (error) {
+        this.#report(error);
+      }
+    });
+    let isSubscribed = true;
+    const unsubscribe = (): void => {
+      if (!isSubscribed) return;
+      isSubscribed = false;
+      subscription.unsubscribe();
+      this.listeners--;
+      this.#onListeners();
+    };
+    this.listeners++;
+    this.#onListeners();
+    return Object.assign(unsubscribe, { unsubscribe });
+  };
+
+  /** Call only while memory and disk agree. Without `touched`, everything is read anew. */
+  update(state: RunState, touched?: Touched): void {
+    if (touched && state.seq === this.#head?.seq) return;
+    if (!touched) for (const table of [this.#rows, this.#effects]) table.clear();
+    for (const id of touched?.nodes ?? state.graph.nodes.keys()) this.#updateNode(state, id);
+    for (const id of touched?.effects ?? state.effects.keys()) {
+      const effect = state.effects.get(id);
+      if (effect) this.#effects.set(id, effectResult(state, id, effect));
+    }
+    const { id, planVersion } = state.run;
+    const questions = touched && !touched.questions && this.#head ? this.#head.questions : openQuestions(state);
+    this.#head = {
+      id,
+      planVersion,
+      status: statusOf(state),
+      seq: state.seq,
+      questions,
+      spent: spentOf(state),
+      counts: { ...state.index.counts },
+    };
+    this.#isStale = true;
+    if (this.listeners === 0) return;
+    if (this.#rows.size <= publishedAtOnce || isResting(state)) this.#publish();
+    else this.#timer ??= setTimeout(() => this.#publish(), Math.max(50, this.#rows.size / 100));
+  }
+
+  #updateNode(state: RunState, id: string): void {
+    const node = state.graph.nodes.get(id);
+    if (!node) return void this.#rows.delete(id);
+    const current = state.node(id);
+    const hash = current.status === "verified" ? current.context.artifact?.hash : undefined;
+    const result = node.kind === "task" ? taskResult(current, uncheckedOf(node.task)) : undefined;
+    this.#rows.set(id, { result, value: hash === undefined ? undefined : storedValue(state, hash) });
+  }
+
+  #publish(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (!this.#isStale || !this.#head) return;
+    this.#isStale = false;
+    const rows = [...this.#rows];
+    const values = (ofTasks: boolean) =>
+      Object.fromEntries(
+        rows.flatMap(([id, { result, value }]) =>
+          value !== undefined && (result !== undefined) === ofTasks ? [[id, value]] : [],
+        ),
+      );
+    const tasks = Object.fromEntries(rows.flatMap(([id, { result }]) => (result ? [[id, result]] : [])));
+    this.#store.trigger.published({
+      view: { ...this.#head, tasks, outputs: values(true), facts: values(false), effects: [...this.#effects.values()] },
+    });
+  }
+}

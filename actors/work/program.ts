@@ -1,0 +1,87 @@
+import type { Failure } from "../../machines/model/artifact.ts";
+import { type FailureKind, failureKinds, messageOf, must } from "../../machines/model/errors.ts";
+import { parseExactJson } from "../../machines/model/exact-json.ts";
+import { isRecord, type Json } from "../../machines/model/json.ts";
+import type { Task } from "../../machines/model/plan.ts";
+import { quote } from "../../machines/model/suggest.ts";
+import { bounded, errorFor, kindOfExit } from "./classify.ts";
+import type { Commands, ProgramResult } from "./commands.ts";
+import type { Registry } from "./registry.ts";
+import type { WorkerContext } from "./worker.ts";
+
+const quotedOutput = 2000;
+
+export const commandsOf = ({ commands }: Registry): Commands => must(commands, "a runner for programs");
+
+/** One task runs one program at a time, whichever process starts it. */
+export const exclusiveKey = (runKey: string, task: string): string => `${runKey}:${task}`;
+
+/** What a task's programs read on their standard input. They are shown all constraints, and so depend on all. */
+export function briefing(ctx: WorkerContext): Record<string, unknown> {
+  const { task, input, inputs, item, feedback, failures, hypothesis } = ctx;
+  return { task, input, inputs, item, constraints: ctx.constraints(), feedback, failures, hypothesis };
+}
+
+/** Runs one of a task's programs, and reports its output as progress. */
+export function runProgram(
+  registry: Registry,
+  ctx: WorkerContext,
+  argv: string[],
+  more?: { output: Json | undefined },
+): Promise<ProgramResult> {
+  const { id, cwd, env } = ctx.task;
+  return commandsOf(registry).run({
+    argv,
+    cwd,
+    env,
+    stdin: JSON.stringify({ ...briefing(ctx), ...more }),
+    signal: ctx.signal,
+    exclusive: exclusiveKey(ctx.run.key, id),
+    onLine: (line, stream) => ctx.progress({ stream, line }),
+  });
+}
+
+/** How a program failed, if it did. Only its exit code says so, whatever it printed. */
+export function failureOf(
+  argv: readonly string[],
+  { exitCode, signal, stdout, stderr, unreadable }: ProgramResult,
+): Failure | undefined {
+  const program = quote(argv.join(" ").slice(0, 200));
+  if (unreadable !== undefined)
+    return { kind: "refused", final: true, message: `The output of ${program} cannot be used: ${unreadable}` };
+  if (exitCode === 0) return undefined;
+  const said = (stderr.trim() || stdout.trim()).slice(-quotedOutput);
+  const how = exitCode === null ? `was ended by ${signal}` : `exited with code ${exitCode}`;
+  return (
+    declaredFailure(stderr) ?? { kind: kindOfExit(exitCode), message: `${program} ${how}${said ? `: ${said}` : "."}` }
+  );
+}
+
+/** A program may end its standard error with a line of JSON that says what went wrong. */
+function declaredFailure(stderr: string): Failure | undefined {
+  let line: unknown;
+  try {
+    line = JSON.parse(stderr.trimEnd().split("\n").at(-1) ?? "");
+  } catch {
+    return undefined;
+  }
+  if (!isRecord(line) || !failureKinds.includes(line.kind as FailureKind)) return undefined;
+  return {
+    kind: line.kind as FailureKind,
+    message: bounded(String(line.message ?? line.kind)),
+    blame: typeof line.blame === "string" ? line.blame : undefined,
+    retryAfterMs: typeof line.retryAfterMs === "number" ? line.retryAfterMs : undefined,
+  };
+}
+
+/** The value of a program that succeeded. Throws its failure if it did not. */
+export function outputOf(argv: readonly string[], result: ProgramResult, parse: Task["parse"]): Json {
+  const failure = failureOf(argv, result);
+  if (failure) throw errorFor(failure);
+  if (parse !== "json") return result.stdout.replace(/\r?\n$/, "");
+  try {
+    return parseExactJson(result.stdout, `The output of ${quote(argv[0] ?? "")}`);
+  } catch (error) {
+    throw errorFor({ kind: "rejected", message: bounded(messageOf(error)) });
+  }
+}

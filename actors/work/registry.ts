@@ -1,0 +1,86 @@
+import { RestitchError } from "../../machines/model/errors.ts";
+import { type Catalogue, defaultSettleMs, type EffectPolicy, type Limits } from "../../machines/model/policy.ts";
+import { quote } from "../../machines/model/suggest.ts";
+import type { Commands } from "./commands.ts";
+import type { AnyEffect } from "./effect.ts";
+import type { Hooks } from "./hooks.ts";
+import type { AnyWorkerDefinition, Worker } from "./worker.ts";
+
+/** The code that a runtime can call. */
+export interface Registry extends Hooks {
+  workers: ReadonlyMap<string, AnyWorkerDefinition>;
+  effects: ReadonlyMap<string, AnyEffect>;
+  commands?: Commands;
+  limits: Limits;
+}
+
+const misconfigured = (message: string): RestitchError => new RestitchError("invalid_config", message);
+
+export function register(
+  workers: Record<string, Worker>,
+  listed: readonly AnyEffect[],
+): Pick<Registry, "workers" | "effects"> {
+  const definitions = new Map<string, AnyWorkerDefinition>();
+  for (const [name, worker] of Object.entries(workers)) {
+    const definition = typeof worker === "function" ? ({ run: worker } as AnyWorkerDefinition) : worker;
+    if (typeof definition?.run !== "function")
+      throw misconfigured(`The worker ${quote(name)} must be a function, or defineWorker({ run }).`);
+    if (!["string", "undefined"].includes(typeof definition.version))
+      throw misconfigured(`The version of worker ${quote(name)} must be a string.`);
+    definitions.set(name, definition);
+  }
+  const effects = new Map<string, AnyEffect>();
+  for (const effect of [...listed, ...[...definitions.values()].flatMap((worker) => worker.effects ?? [])]) {
+    checkEffect(effect);
+    if ((effects.get(effect.name) ?? effect) !== effect)
+      throw misconfigured(`Two effects are named ${quote(effect.name)}. Rename one.`);
+    effects.set(effect.name, effect);
+  }
+  return { workers: definitions, effects };
+}
+
+function checkEffect(effect: AnyEffect): void {
+  if (typeof effect?.name !== "string" || effect.name === "" || typeof effect.execute !== "function") {
+    throw misconfigured("Each effect needs a name and an execute function. Make it with defineEffect.");
+  }
+  const { name, onChange, compensate, timeoutMs, settleMs, idempotent } = effect;
+  if (onChange !== undefined && !["keep", "ask", ...(compensate ? ["compensate"] : [])].includes(onChange)) {
+    throw misconfigured(
+      `The onChange of effect ${quote(name)} must be "keep", "ask", or with a compensate function "compensate".`,
+    );
+  }
+  const windowMs = typeof idempotent === "object" ? (idempotent.windowMs ?? Number.NaN) : undefined;
+  for (const [field, ms] of Object.entries({ timeoutMs, settleMs, windowMs })) {
+    if (ms !== undefined && !(Number.isFinite(ms) && ms >= 0))
+      throw misconfigured(`The ${field} of effect ${quote(name)} must be a number of milliseconds.`);
+  }
+}
+
+function policyOf({
+  onChange,
+  reconcile,
+  compensate,
+  reconcileCompensation,
+  idempotent,
+  settleMs,
+}: AnyEffect): EffectPolicy {
+  return {
+    onChange: onChange ?? (compensate ? "compensate" : "ask"),
+    reconciles: reconcile !== undefined,
+    compensates: compensate !== undefined,
+    reconcilesCompensation: reconcileCompensation !== undefined,
+    idempotentForMs: typeof idempotent === "object" ? idempotent.windowMs : idempotent ? Number.POSITIVE_INFINITY : 0,
+    settleMs: settleMs ?? defaultSettleMs,
+  };
+}
+
+export const catalogueOf = ({ workers, effects, commands }: Registry): Catalogue => ({
+  workers: new Map(
+    [...workers].map(([name, { version, verify, effects = [] }]) => [
+      name,
+      { version, verifies: verify !== undefined, effects: effects.map((effect) => effect.name) },
+    ]),
+  ),
+  effects: new Map([...effects].map(([name, effect]) => [name, policyOf(effect)])),
+  runsPrograms: commands !== undefined,
+});

@@ -1,0 +1,113 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Json } from "../../machines/model/json.ts";
+import type { Task } from "../../machines/model/plan.ts";
+import type { Feedback } from "../../machines/queries/feedback.ts";
+import type { AnyEffect, Effect } from "./effect.ts";
+
+export type Awaitable<T> = T | Promise<T>;
+
+export interface AskOptions<Answer = Json> {
+  prompt: string;
+  data?: unknown;
+  /** A JSON Schema, or a Standard Schema that can give one. An answer that does not fit it is refused. */
+  schema?: StandardSchemaV1<unknown, Answer> | { [keyword: string]: Json };
+  /** After this long the answer is `default`, or without one `ask` rejects with an `expired` failure. */
+  timeoutMs?: number;
+  default?: Answer;
+}
+
+/** What `ctx.skip` gives, for the worker to return. */
+export class Skip {
+  readonly reason: string;
+
+  constructor(reason: string) {
+    this.reason = reason;
+  }
+}
+
+/** What a worker knows of its task, and all that it can ask of the run. Its functions can be destructured. */
+export interface WorkerContext<Inputs = Record<string, Json>, Input = Json, Item = Json> {
+  /** `key` is random, and tells the run from one with the same id in another store. */
+  readonly run: { id: string; key: string; goal?: string };
+  readonly task: Task;
+  /** The task's own `input`, or null. */
+  readonly input: Input;
+  /** The values of its dependencies, by id. They are frozen. */
+  readonly inputs: Inputs;
+  /** For a child of `forEach`, its item. Otherwise null. */
+  readonly item: Item;
+  /** With `needs: "ended"`, why each dependency without a value has none. */
+  readonly failures: Record<string, { kind: string; message: string }>;
+  /** How often a worker has been started for this task, counting from 1. */
+  readonly attempt: number;
+  /** Earlier failures, rejections and invalidations, oldest first. */
+  readonly feedback: Feedback[];
+  /** The approach to take, while the task's `hypotheses` are explored. */
+  readonly hypothesis?: string;
+  /** For a `review` worker: what to judge, and against what. */
+  readonly review?: { output: Json; acceptance: string[] };
+  /** Aborted when the result is no longer wanted. */
+  readonly signal: AbortSignal;
+
+  /** Reads a constraint, which makes it a dependency even if it is absent. */
+  constraint(id: string): Json | undefined;
+  /** Reads all constraints, so that the task is redone when any is changed, added or removed. */
+  constraints(): Record<string, Json>;
+  /** Makes an external write through the ledger, and gives its receipt. */
+  effect<Args, Receipt>(effect: Effect<Args, Receipt>, args: Args, options?: { key?: string }): Promise<Receipt>;
+  /** Remembers a costly result, so that a resumed task does not pay for it again. */
+  step<T>(name: string, fn: () => Awaitable<T>): Promise<T>;
+  /** Waits for a person, across restarts. */
+  ask<Answer = Json>(name: string, options: AskOptions<Answer>): Promise<Answer>;
+  /** Adds child tasks and gives their outputs by id. It rejects if one of them fails. */
+  expand(name: string, tasks: Task[]): Promise<Record<string, Json>>;
+  /** Counts cost against the budget. It resolves once that is on disk, and need not be awaited. */
+  spend(cost: number): Promise<void>;
+  /** Sends data to `run.progress()`. It is not stored. */
+  progress(data: unknown): void;
+  /** Adds references to the evidence of the task's artifact. */
+  cite(...evidence: string[]): void;
+  /** Return this to skip the task and its dependants. */
+  skip(reason: string): Skip;
+}
+
+export interface WorkerDefinition<
+  Inputs = Record<string, Json>,
+  Input = Json,
+  Item = Json,
+  Returned = unknown,
+  Output = Returned,
+> {
+  /** Schemas that check and type `ctx.inputs`, `ctx.input` and `ctx.item`. */
+  inputs?: StandardSchemaV1<unknown, Inputs>;
+  input?: StandardSchemaV1<unknown, Input>;
+  item?: StandardSchemaV1<unknown, Item>;
+  output?: StandardSchemaV1<Returned, Output>;
+  run(ctx: WorkerContext<Inputs, Input, Item>): Awaitable<Returned | Skip>;
+  /** Gives true, or why the value is wrong. It may be called again later, so it must not write. */
+  verify?(value: Output, ctx: WorkerContext<Inputs, Input, Item>): Awaitable<boolean | string>;
+  /** A new version redoes what older ones made. */
+  version?: string;
+  /** Effects to register along with the worker. */
+  effects?: readonly AnyEffect[];
+  /** The worker may change more than its value, so unless its task has `produces` its dependants are never spared. */
+  alwaysPropagate?: boolean;
+}
+
+export type AnyWorkerDefinition = WorkerDefinition<unknown, unknown, unknown, unknown, unknown>;
+
+/** A function of the context, or a definition. What it returns must be JSON. */
+export type Worker = ((ctx: WorkerContext) => unknown) | AnyWorkerDefinition;
+
+/** Gives a worker schemas, a check and a version. The types of its context and value are inferred from the schemas. */
+export function defineWorker<
+  Inputs = Record<string, Json>,
+  Input = Json,
+  Item = Json,
+  Returned = unknown,
+  Output = Returned,
+>(
+  definition: WorkerDefinition<Inputs, Input, Item, Returned, Output>,
+): WorkerDefinition<Inputs, Input, Item, Returned, Output> {
+  return definition;
+}

@@ -1,0 +1,66 @@
+import { hasEnded, type Versions } from "../model/artifact.ts";
+import type { Json } from "../model/json.ts";
+import type { Task } from "../model/plan.ts";
+import type { Catalogue } from "../model/policy.ts";
+import type { RunState } from "../model/state.ts";
+import { type Feedback, feedbackOf } from "./feedback.ts";
+import { checkersOf } from "./readiness.ts";
+import { errorOf, inputsOf, storedValue, valueOfVersion } from "./versions.ts";
+
+/** All that an attempt is told of its task. It is plain data, and does not change as the run goes on. */
+export interface Assignment {
+  task: Task;
+  worker?: string;
+  checkers: string[];
+  attempt: number;
+  inputs: Record<string, Json>;
+  failures: Record<string, { kind: string; message: string }>;
+  item?: Json;
+  hypothesis?: string;
+  feedback: Feedback[];
+  /** The task's latest value and produced files, for checks. */
+  output?: Json;
+  files?: Versions;
+}
+
+export function assignmentOf(state: RunState, catalogue: Catalogue, id: string): Assignment {
+  const node = state.graph.task(id);
+  const { basis, attempts, given, ladder, artifact } = state.node(id).context;
+  const versions = basis?.inputs ?? inputsOf(state, id);
+  const inputs: [string, Json][] = [];
+  const failures: [string, { kind: string; message: string }][] = [];
+  for (const [source, version] of versions) {
+    const other = state.graph.nodes.get(source);
+    // The children of one parent know each other by the ids that it gave them.
+    const sibling =
+      node.child && other?.kind === "task" && other.child?.parent === node.child.parent ? other.child : undefined;
+    const key = sibling && sibling.group === node.child?.group ? sibling.key : source;
+    const value = valueOfVersion(state, version);
+    const error = value === undefined && hasEnded(state.node(source).status) ? errorOf(state.node(source)) : undefined;
+    if (value !== undefined) inputs.push([key, value]);
+    else if (error) failures.push([key, error]);
+  }
+  for (const { id: source, hash, over } of given ?? []) {
+    const applies = over === versions.find(([each]) => each === source)?.[1];
+    if (hash !== undefined && applies) inputs.push([source, storedValue(state, hash)]);
+  }
+  const { parent, item } = node.child ?? {};
+  // What was said of a `forEach` task's whole output is for the children that make it.
+  const inherited = parent !== undefined && item !== undefined ? feedbackOf(state, parent) : [];
+  return {
+    task: node.task,
+    worker: basis?.worker,
+    checkers: checkersOf(state, node, catalogue),
+    attempt: attempts,
+    inputs: Object.fromEntries(inputs),
+    failures: Object.fromEntries(failures),
+    item: item === undefined ? undefined : storedValue(state, item),
+    hypothesis: ladder?.hypotheses?.[0],
+    feedback: [
+      ...inherited.filter(({ source }) => source === "person" || source === "diagnosis"),
+      ...feedbackOf(state, id),
+    ],
+    output: artifact && storedValue(state, artifact.hash),
+    files: artifact?.files,
+  };
+}

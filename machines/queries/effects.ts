@@ -1,0 +1,53 @@
+import type { Call } from "../model/effect-events.ts";
+import type { EffectContext, EffectState } from "../model/effect-state.ts";
+import { must } from "../model/errors.ts";
+import { hashOf } from "../model/hash.ts";
+import { type Catalogue, defaultSettleMs, type EffectPolicy } from "../model/policy.ts";
+import type { Env, RunState } from "../model/state.ts";
+import { currentAttempt } from "./readiness.ts";
+
+export const effectOf = (state: RunState, id: string): EffectState => must(state.effects.get(id), "a known effect");
+
+/** Undefined if the effect is not registered with this runtime. */
+export function effectPolicy({ name, program }: EffectContext, catalogue: Catalogue): EffectPolicy | undefined {
+  if (!program) return catalogue.effects.get(name);
+  if (!catalogue.runsPrograms) return undefined;
+  return {
+    onChange: program.compensate ? "compensate" : "ask",
+    reconciles: program.reconcile !== undefined,
+    compensates: program.compensate !== undefined,
+    reconcilesCompensation: false,
+    idempotentForMs: program.idempotent ? Number.POSITIVE_INFINITY : 0,
+    settleMs: program.settleMs ?? defaultSettleMs,
+  };
+}
+
+export const idempotencyKeyOf = (state: RunState, id: string, generation: number): string =>
+  `${state.run.nonce}-${hashOf(id).slice(0, 16)}-${generation}`;
+
+/** What the task's current attempt is asking of the operation, if it is. */
+export function currentWish(state: RunState, { task, wish }: EffectContext): EffectContext["wish"] {
+  return wish && !wish.failure && currentAttempt(state, task, wish.attemptId) ? wish : undefined;
+}
+
+export const satisfies = ({ write, standsFor }: EffectContext, args: string | undefined): boolean =>
+  args !== undefined && (args === write?.args || args === standsFor);
+
+/** Whether the operation is at rest: nothing was written, or a write stands and nobody means to undo it. */
+export const isAtRest = ({ status, context }: EffectState): boolean =>
+  status === "idle" || (status === "done" && context.released === undefined);
+
+/** Only a verified or skipped result, or the task's removal, says that a write is no longer called for. */
+export function isUncalledFor(state: RunState, effect: EffectContext): boolean {
+  if (!state.graph.nodes.has(effect.task)) return true;
+  const { status, context } = state.node(effect.task);
+  if (context.pinned || (status !== "verified" && status !== "skipped")) return false;
+  return effect.wish?.attemptId !== context.basis?.attemptId || !satisfies(effect, effect.wish?.args);
+}
+
+/** The call that the next event begins. */
+export const nextCall = (state: RunState, { token }: Env): Call => ({ id: `${token}.${state.seq + 1}`, token });
+
+/** Whether the service said no to the only call of a compensation, so that it is known not to have happened. */
+export const wasUndoRefused = ({ undo, flight }: EffectContext): boolean =>
+  undo !== undefined && flight?.failure?.kind === "refused" && !flight.resent;

@@ -1,0 +1,35 @@
+import type { RunState } from "../model/state.ts";
+import { effectOf } from "./effects.ts";
+import { dependantsOf, descendantsOf, findNode, withOffspring } from "./relatives.ts";
+import { type EffectResult, effectResult } from "./result.ts";
+
+/** What changing a node would touch. */
+export interface Impact {
+  id: string;
+  /** The tasks that rest on it, nearest first. Each runs again only if its own inputs then differ. */
+  affected: string[];
+  /** The tasks that do not. Children of an affected task are kept unless their own item or inputs change. */
+  kept: string[];
+  /** Tasks that rest on it but would keep their value, because a person corrected them. */
+  pinned: string[];
+  /** Live writes that might be undone or made again. */
+  effects: EffectResult[];
+}
+
+export function impactOf(state: RunState, id: string): Impact {
+  if ([...state.index.readers(id)].length === 0) findNode(state, id);
+  const affected = descendantsOf(state, [id]);
+  const touched = [id, ...affected];
+  const beyond = new Set(touched.flatMap((each) => [...dependantsOf(state, each)]));
+  const tasks = [...state.graph.nodes.values()].filter((node) => node.kind === "task").map((node) => node.id);
+  const effects = [...withOffspring(state, touched)].flatMap((task) => [...state.index.effectsOf(task)]);
+  return {
+    id,
+    affected: [...affected],
+    kept: tasks.filter((task) => task !== id && !affected.has(task)),
+    pinned: [...beyond].filter((each) => state.node(each).context.pinned),
+    effects: effects
+      .filter((effect) => effectOf(state, effect).status !== "idle")
+      .map((effect) => effectResult(state, effect, effectOf(state, effect))),
+  };
+}

@@ -1,0 +1,121 @@
+import { isRestitchError } from "../model/errors.ts";
+import type { Counters } from "../model/events.ts";
+import type { Node, TaskNode } from "../model/graph.ts";
+import { hashOf } from "../model/hash.ts";
+import { sameJson } from "../model/json.ts";
+import { applyPatch, type Patch } from "../model/patch.ts";
+import { dependenciesOf, goalOf, type Plan, type Task } from "../model/plan.ts";
+import { inOrder } from "../model/plan-check.ts";
+import { type Policy, workerOf } from "../model/policy.ts";
+import type { RunState } from "../model/state.ts";
+import { quote } from "../model/suggest.ts";
+import { tasksLeft } from "./budget.ts";
+import { effectOf } from "./effects.ts";
+import { changeBy, type PlanChange, planOf } from "./plan-change.ts";
+import { withOffspring } from "./relatives.ts";
+import { versionOf } from "./versions.ts";
+
+export type Vetted = { change: PlanChange } | { objection: string; counter?: keyof Counters };
+
+/** What a planner may not weaken. */
+const guarded = ["acceptance", "review", "checks", "produces", "scope", "ttlMs"] as const;
+
+/** The hashes of what a task would run, each with all that decides how it runs. */
+export function programsOf({ command, checks = [], cwd, env, effect }: Task): string[] {
+  const programs = checks.map((check) => hashOf([check, cwd, env]));
+  return command ? [hashOf([command, cwd, env, effect]), ...programs] : programs;
+}
+
+/** For each task, a hash of how it is done and of all that leads to it. Ids play no part, so renaming hides nothing. */
+export function pathsOf(state: RunState, policy: Policy, plan: Plan): Map<string, string> {
+  const paths = new Map<string, string>();
+  for (const task of inOrder(plan.tasks)) {
+    const before = dependenciesOf(task).map((id) => paths.get(id) ?? versionOf(state, id));
+    paths.set(task.id, hashOf([workerOf(task, policy), task.command, task.input, task.description, before.sort()]));
+  }
+  return paths;
+}
+
+/** Decides whether the patch that a planner proposes for a failed task may apply. */
+export function vetProposal(state: RunState, policy: Policy, failed: string, proposed: Patch): Vetted {
+  const goalId = goalOf(state.graph.task(failed).task);
+  const patch = { ...proposed, add: proposed.add?.map((task) => ({ ...task, goalId })) };
+  let change: PlanChange;
+  try {
+    change = changeBy(state, policy, patch);
+  } catch (error) {
+    if (isRestitchError(error)) return { objection: error.message };
+    throw error;
+  }
+  const [violation] = violations(state, policy, state.graph.task(failed).task, change);
+  if (violation !== undefined) return { objection: violation, counter: "violations" };
+
+  const { changed, removed, invalidated, added } = change.diff;
+  const touched = new Set([...changed, ...removed, ...invalidated, ...added]);
+  if (!touched.has(failed)) return { objection: `The patch leaves the failed task ${quote(failed)} as it is.` };
+  if (added.length > tasksLeft(state)) return { objection: "The patch adds more tasks than the budget has left." };
+
+  const history = [...state.history.values()];
+  const cited = new Set(history.flatMap((entry) => (entry.type === "patched" ? entry.evidence : [])));
+  if (patch.evidence.every((evidence) => cited.has(evidence))) {
+    const failedPaths = new Set(history.flatMap((entry) => (entry.type === "failed" ? [entry.path] : [])));
+    const paths = pathsOf(state, policy, applyPatch(planOf(state, { corrected: false }), patch));
+    const repeated = [...touched].find((id) => failedPaths.has(paths.get(id) ?? ""));
+    if (repeated !== undefined) {
+      const objection = `Task ${quote(repeated)} would return to a path that has failed, with no new evidence.`;
+      return { objection, counter: "oscillations" };
+    }
+  }
+  return { change: { ...change, put: change.put.map((node) => asPlanned(state, policy, node)) } };
+}
+
+function* violations(state: RunState, policy: Policy, failed: Task, change: PlanChange): Iterable<string> {
+  const put = change.put.filter((node): node is TaskNode => node.kind === "task");
+  for (const id of [...change.diff.changed, ...change.remove, ...change.invalidate]) {
+    if (state.node(id).context.pinned) yield `A person corrected ${quote(id)}, so a planner may not redo it.`;
+  }
+  for (const { id, task } of put) {
+    const old = state.graph.nodes.has(id) ? state.graph.task(id).task : undefined;
+    const field = old && [...guarded, "goalId" as const].find((each) => !sameJson(old[each], task[each]));
+    if (field) yield `A planner may not change the ${field} of ${quote(id)}.`;
+    if (task.maxRetries !== undefined && task.maxRetries > ((old ?? failed).maxRetries ?? 0)) {
+      yield `A planner may not give ${quote(id)} more retries.`;
+    }
+    if (programsOf(task).some((program) => !state.programs.has(program))) {
+      yield `Task ${quote(id)} would run a program that no person's plan held.`;
+    }
+    yield* forbiddenWorkers(policy, task, old);
+  }
+  for (const id of change.remove) {
+    const { task } = state.graph.task(id);
+    const effects = [...withOffspring(state, [id])].flatMap((each) => [...state.index.effectsOf(each)]);
+    if (effects.some((effect) => effectOf(state, effect).status !== "idle")) {
+      yield `Task ${quote(id)} has a live write, so a planner may not remove it.`;
+    }
+    const kept = (next: TaskNode): boolean =>
+      guarded.every((each) => !task[each] || sameJson(task[each], next.task[each]));
+    if (guarded.some((each) => task[each]) && !put.some(kept)) {
+      yield `Removing ${quote(id)} would drop its checks. Its replacement must keep its ${guarded.join(", ")}.`;
+    }
+  }
+}
+
+function* forbiddenWorkers(policy: Policy, task: Task, old: Task | undefined): Iterable<string> {
+  const workersOf = (each: Task) => [workerOf(each, policy), each.review?.assignee, ...(each.alternatives ?? [])];
+  const before = old ? workersOf(old) : [];
+  const { workers, effects } = policy.allow;
+  for (const worker of workersOf(task)) {
+    if (worker === undefined || before.includes(worker)) continue;
+    if (workers && !workers.includes(worker)) yield `A planner may not use the worker ${quote(worker)}.`;
+    const effect = policy.workers.get(worker)?.effects.find((name) => effects && !effects.includes(name));
+    if (effect !== undefined) yield `A planner may not use the effect ${quote(effect)} of worker ${quote(worker)}.`;
+  }
+}
+
+/** Handing a task to another worker must not shed the checks of the first. */
+function asPlanned(state: RunState, policy: Policy, node: Node): Node {
+  if (node.kind !== "task") return node;
+  const old = state.graph.nodes.get(node.id);
+  const earlier = old?.kind === "task" ? [...(old.planned?.checkers ?? []), workerOf(old.task, policy)] : [];
+  return { ...node, planned: { checkers: [...new Set(earlier)].filter((name) => name !== undefined) } };
+}

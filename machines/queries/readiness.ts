@@ -1,0 +1,62 @@
+import { hasEnded } from "../model/artifact.ts";
+import type { TaskNode } from "../model/graph.ts";
+import { type Catalogue, workerOf } from "../model/policy.ts";
+import type { RunState } from "../model/state.ts";
+import type { Attempt } from "../model/task-state.ts";
+import { familyOf } from "./relatives.ts";
+
+/** Whether a node has an attempt to start or continue, given a slot. */
+export function wantsSlot(state: RunState, id: string): boolean {
+  const { status, context } = state.node(id);
+  if (context.attempt) return context.attempt.paused === "queued";
+  if (context.awaiting || state.graph.nodes.get(id)?.kind !== "task") return false;
+  if (status === "available" || context.recovery?.next === "diagnose" || context.recovery?.next === "replan")
+    return true;
+  if (status !== "pending" && status !== "suspicious") return false;
+  const family = familyOf(state, id);
+  return state.index.unsettledSources(id) === 0 && (!family || family.group?.open === true);
+}
+
+/** Whether a child's parent ended without standing behind it. */
+export function isAbandoned(state: RunState, id: string): boolean {
+  const family = familyOf(state, id);
+  return family !== undefined && !family.group?.open && hasEnded(state.node(family.parent).status);
+}
+
+/** The attempt with this id, if it may still act on the run. */
+export function currentAttempt(state: RunState, task: string, attemptId: string): Attempt | undefined {
+  const { attempt } = state.node(task).context;
+  return attempt?.id === attemptId && !attempt.stale ? attempt : undefined;
+}
+
+/** The workers whose checks a task's value must pass: a stand-in answers to those of the step that it replaces. */
+export function checkersOf(state: RunState, node: TaskNode, catalogue: Catalogue): string[] {
+  const names = [
+    ...(node.planned?.checkers ?? []),
+    workerOf(node.task, catalogue),
+    state.node(node.id).context.basis?.worker,
+  ];
+  return [...new Set(names)].filter((name) => name !== undefined);
+}
+
+/** Whether a task has checks besides a review. A worker that is not registered here may have some. */
+export function hasMechanicalChecks(state: RunState, node: TaskNode, catalogue: Catalogue): boolean {
+  if (node.task.forEach !== undefined) return false;
+  if (node.task.checks?.length) return true;
+  return checkersOf(state, node, catalogue).some((name) => catalogue.workers.get(name)?.verifies ?? true);
+}
+
+/** A `forEach` task has none of its own: its children are checked one by one. */
+export const hasChecks = (state: RunState, node: TaskNode, catalogue: Catalogue): boolean =>
+  (node.task.review !== undefined && node.task.forEach === undefined) || hasMechanicalChecks(state, node, catalogue);
+
+/** The next time at which a node needs looking at. */
+export function deadlineOf(state: RunState, id: string): number | undefined {
+  const { attempt, recovery, asking } = state.node(id).context;
+  let earliest = attempt?.deadline ?? recovery?.until;
+  for (const questionId of asking ?? []) {
+    const { status, deadline } = state.questions.get(questionId) ?? {};
+    if (status === "open" && deadline !== undefined) earliest = Math.min(deadline, earliest ?? deadline);
+  }
+  return earliest;
+}

@@ -1,0 +1,77 @@
+import { RestitchError } from "../model/errors.ts";
+import type { Node } from "../model/graph.ts";
+import type { RunState } from "../model/state.ts";
+import { didYouMean, quote } from "../model/suggest.ts";
+import type { Group } from "../model/task-state.ts";
+import { allConstraints } from "./versions.ts";
+
+export function findNode(state: RunState, id: string): Node {
+  const node = state.graph.nodes.get(id);
+  if (node) return node;
+  const hint = didYouMean(id, state.graph.nodes.keys()) || " Use the id of a task, fact or constraint.";
+  throw new RestitchError("unknown_node", `Run ${quote(state.run.id)} has no node ${quote(id)}.${hint}`);
+}
+
+/** For a child of `forEach` or `ctx.expand`: its parent, and the group that it belongs to. */
+export function familyOf(state: RunState, id: string): { parent: string; group?: Group } | undefined {
+  const node = state.graph.nodes.get(id);
+  if (node?.kind !== "task" || !node.child) return undefined;
+  const { parent, group } = node.child;
+  return { parent, group: state.node(parent).context.groups?.find(({ name }) => name === group) };
+}
+
+export const childrenOf = (state: RunState, id: string): string[] =>
+  state.node(id).context.groups?.flatMap((group) => group.children) ?? [];
+
+/** The tasks that rest directly on a node, whether they declared it or were seen to. */
+export function* dependantsOf(state: RunState, id: string): Iterable<string> {
+  yield* state.graph.dependants(id);
+  yield* state.index.readers(id);
+  if (state.graph.constraints.has(id)) yield* state.index.readers(allConstraints);
+  const family = familyOf(state, id);
+  if (family?.group?.collected) yield family.parent;
+}
+
+/** `first` and all that rests on them, nearest first. A pinned node keeps its value, so the walk stops short of it. */
+export function reach(state: RunState, first: Iterable<string>, except?: string): Set<string> {
+  const found = new Set<string>();
+  const visit = (id: string): void => void (id === except || state.node(id).context.pinned || found.add(id));
+  for (const id of first) visit(id);
+  for (const id of found) for (const dependant of dependantsOf(state, id)) visit(dependant);
+  return found;
+}
+
+export const descendantsOf = (state: RunState, roots: readonly string[]): Set<string> =>
+  reach(
+    state,
+    roots.flatMap((root) => [...dependantsOf(state, root)]),
+  );
+
+/** The nodes that a task's value came from directly. A child's item came from its parent's inputs. */
+export function originsOf(state: RunState, id: string): string[] {
+  const { context } = state.node(id);
+  if (context.pinned) return [];
+  const seen = [...(context.basis?.inputs ?? []), ...(context.reads ?? [])].map(([source]) => source);
+  const collected = context.groups?.flatMap((group) => (group.collected ? group.children : [])) ?? [];
+  const parent = familyOf(state, id)?.parent;
+  const inherited = parent === undefined ? [] : state.graph.sources(parent);
+  const all = new Set([...state.graph.sources(id), ...seen, ...collected, ...inherited]);
+  return [...all].filter((source) => state.graph.nodes.has(source));
+}
+
+/** What a task's value came from, nearest first, up to `limit` nodes. */
+export function upstreamOf(state: RunState, id: string, limit = Number.POSITIVE_INFINITY): string[] {
+  const found = new Set([id]);
+  for (const node of found) {
+    if (found.size > limit) break;
+    for (const origin of originsOf(state, node)) found.add(origin);
+  }
+  return [...found].slice(1, limit + 1);
+}
+
+/** The nodes with all their children, and theirs. */
+export function withOffspring(state: RunState, ids: Iterable<string>): Set<string> {
+  const found = new Set(ids);
+  for (const id of found) for (const child of childrenOf(state, id)) found.add(child);
+  return found;
+}

@@ -1,0 +1,130 @@
+import type { Status } from "../model/artifact.ts";
+import type { EffectState, EffectStatus } from "../model/effect-state.ts";
+import type { RunStatus } from "../model/events.ts";
+import type { Json } from "../model/json.ts";
+import type { Task } from "../model/plan.ts";
+import type { RunState } from "../model/state.ts";
+import type { TaskState } from "../model/task-state.ts";
+import { errorOf, storedValue } from "./versions.ts";
+
+export interface TaskResult {
+  status: Status;
+  /** How often a worker was started for it. */
+  attempts: number;
+  error?: { kind: string; message: string };
+  /** Acceptance criteria that nobody judged, because the task has no `review`. */
+  unchecked?: string[];
+}
+
+export interface EffectResult {
+  id: string;
+  task: string;
+  name: string;
+  /** An operation with no live write is `compensated` if one was undone, and `absent` otherwise. */
+  status: Exclude<EffectStatus, "idle"> | "compensated" | "absent";
+  receipt?: Json;
+  /** Why it waits for a person. */
+  reason?: string;
+}
+
+export interface OpenQuestion {
+  id: string;
+  task: string;
+  prompt: string;
+  data?: Json;
+  /** The JSON Schema that an answer must fit. */
+  schema?: Json;
+  deadline?: number;
+}
+
+export interface RunResult {
+  id: string;
+  planVersion: number;
+  status: RunStatus;
+  /** The values of verified tasks only. */
+  outputs: Record<string, Json>;
+  tasks: Record<string, TaskResult>;
+  effects: EffectResult[];
+  questions: OpenQuestion[];
+  /** For the whole lineage. */
+  spent: { attempts: number; replans: number; cost: number };
+}
+
+/** The status that the run has once nothing is busy. */
+export function restingStatus({ run, index }: RunState): RunStatus {
+  if (run.cancelled) return "cancelled";
+  const { verified, skipped, failed, blocked, cancelled } = index.counts;
+  const total = Object.values(index.counts).reduce((sum, count) => sum + count, 0);
+  const unfinished = total - verified - skipped - failed - blocked - cancelled;
+  if (unfinished > 0 || index.openQuestions.size > 0 || index.unsettledEffects.size > 0) return "waiting";
+  if (verified + skipped === total) return "completed";
+  return verified > 0 ? "partial" : "failed";
+}
+
+export const isResting = ({ phase }: RunState): boolean => phase === "settled" || phase === "stopped";
+
+export function statusOf(state: RunState): RunStatus {
+  if (state.run.cancelled) return "cancelled";
+  return isResting(state) ? (state.run.outcome ?? "running") : "running";
+}
+
+export const uncheckedOf = ({ acceptance, review }: Task): string[] | undefined =>
+  acceptance?.length && !review ? acceptance : undefined;
+
+export function taskResult(node: TaskState, unchecked?: string[]): TaskResult {
+  const error = errorOf(node);
+  return {
+    status: node.status,
+    attempts: node.context.attempts,
+    ...(error && { error }),
+    ...(unchecked && { unchecked }),
+  };
+}
+
+export function effectResult(state: RunState, id: string, { status, context }: EffectState): EffectResult {
+  const { task, name, receipt, reason, last } = context;
+  return {
+    id,
+    task,
+    name,
+    status: status !== "idle" ? status : last === "compensated" ? last : "absent",
+    ...(receipt !== undefined && { receipt: storedValue(state, receipt) }),
+    ...(reason !== undefined && { reason }),
+  };
+}
+
+export const openQuestions = (state: RunState): OpenQuestion[] =>
+  [...state.index.openQuestions].flatMap((id) => {
+    const question = state.questions.get(id);
+    if (!question) return [];
+    const { task, prompt, data, schema, deadline } = question;
+    const present = Object.entries({ data, schema, deadline }).filter(([, value]) => value !== undefined);
+    return [{ id, task, prompt, ...Object.fromEntries(present) }];
+  });
+
+export function spentOf({ run }: RunState): RunResult["spent"] {
+  const { attempts, replans, cost } = run.spent;
+  return { attempts, replans, cost };
+}
+
+export function resultOf(state: RunState): RunResult {
+  const outputs: [string, Json][] = [];
+  const tasks: [string, TaskResult][] = [];
+  for (const node of state.graph.nodes.values()) {
+    if (node.kind !== "task") continue;
+    const current = state.node(node.id);
+    tasks.push([node.id, taskResult(current, uncheckedOf(node.task))]);
+    const { artifact } = current.context;
+    if (current.status === "verified" && artifact) outputs.push([node.id, storedValue(state, artifact.hash)]);
+  }
+  return {
+    id: state.run.id,
+    planVersion: state.run.planVersion,
+    status: statusOf(state),
+    outputs: Object.fromEntries(outputs),
+    tasks: Object.fromEntries(tasks),
+    effects: [...state.effects].map(([id, effect]) => effectResult(state, id, effect)),
+    questions: openQuestions(state),
+    spent: spentOf(state),
+  };
+}

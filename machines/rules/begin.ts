@@ -1,0 +1,28 @@
+import type { Events } from "../model/events.ts";
+import { hashOf } from "../model/hash.ts";
+import { type Json, own } from "../model/json.ts";
+import type { Plan } from "../model/plan.ts";
+import type { Env, RunState } from "../model/state.ts";
+import { allowPrograms } from "../moves/change-plan.ts";
+import { supply } from "../moves/supply.ts";
+
+export interface Beginning {
+  runId: string;
+  lineageId: string;
+  nonce: string;
+  plan: Plan;
+  /** Values for the plan's facts, in place of those written in it. */
+  facts: Record<string, Json>;
+}
+
+export function* begin(state: RunState, env: Env, { facts, ...run }: Beginning): Events {
+  yield { type: "run.created", ...run, planHash: hashOf(run.plan), factsHash: hashOf(facts) };
+  yield* allowPrograms(state, run.plan.tasks);
+  for (const node of state.graph.nodes.values()) {
+    if (node.kind === "constraint") yield* supply(state, env, node, { value: node.value });
+    if (node.kind !== "fact") continue;
+    const given = own(facts, node.id);
+    const { value, evidence } = given === undefined ? node.fact : { value: given, evidence: undefined };
+    if (value !== undefined) yield* supply(state, env, node, { value, evidence });
+  }
+}

@@ -1,0 +1,90 @@
+import { isSettled } from "../model/artifact.ts";
+import type { Events } from "../model/events.ts";
+import type { Env, RunState } from "../model/state.ts";
+import { broadcast } from "../moves/broadcast.ts";
+import { effectOf, effectPolicy, idempotencyKeyOf, isAtRest, nextCall } from "../queries/effects.ts";
+import { descendantsOf, familyOf, withOffspring } from "../queries/relatives.ts";
+
+/** Begins the next compensation. They go one at a time: descendants' writes first, and the latest first. */
+export function* compensate(state: RunState, env: Env): Events {
+  const { toUndo, unsettledEffects } = state.index;
+  const { cancelled } = state.run;
+  if (toUndo.size === 0 || (cancelled && !cancelled.compensate)) return;
+  for (const id of unsettledEffects) {
+    const { status, context } = effectOf(state, id);
+    // A cancelled run is undone as one sequence, which any write or compensation in doubt holds up.
+    if (status === "compensating" || (cancelled && context.flight)) return;
+  }
+  const orderOf = (id: string): number => effectOf(state, id).context.order ?? 0;
+  for (const effect of [...toUndo].sort((a, b) => orderOf(b) - orderOf(a))) {
+    const { task, released, generation: last } = effectOf(state, effect).context;
+    const isLater = (id: string): boolean => orderOf(id) > orderOf(effect);
+    // A removed task has no descendants left to ask for, so every later write is taken for one of theirs.
+    const below = state.graph.nodes.has(task)
+      ? [...downstream(state, task)].flatMap((id) => [...state.index.effectsOf(id)])
+      : [...state.effects.keys()].filter((id) => isLater(id) && effectOf(state, id).context.task !== task);
+    const undoable = below.filter((id) => isUndoable(state, env, id));
+
+    if (
+      (released === "changed" || released === "ancestor") &&
+      !cancelled &&
+      state.graph.nodes.has(task) &&
+      undoable.length > 0
+    ) {
+      // Descendants cannot run again before this task has, so they cannot release their own writes in time.
+      return yield* releaseFor(state, env, task, undoable);
+    }
+    const mayBeReleased = undoable.some(
+      (id) =>
+        !isSettled(state.node(effectOf(state, id).context.task).status) &&
+        state.graph.nodes.has(effectOf(state, id).context.task),
+    );
+    const ahead = [...below, ...[...state.index.effectsOf(task)].filter(isLater)];
+    if (mayBeReleased || ahead.some((id) => holdsUp(state, id))) continue;
+
+    const generation = last + 1;
+    return yield {
+      type: "effect.compensating",
+      effect,
+      call: nextCall(state, env),
+      generation,
+      idempotencyKey: idempotencyKeyOf(state, effect, generation),
+    };
+  }
+}
+
+function isUndoable(state: RunState, env: Env, id: string): boolean {
+  const effect = effectOf(state, id);
+  const { status, context } = effect;
+  return (
+    status === "done" &&
+    isAtRest(effect) &&
+    !context.standing &&
+    effectPolicy(context, env.policy)?.onChange === "compensate"
+  );
+}
+
+function holdsUp(state: RunState, id: string): boolean {
+  const { flight, released } = effectOf(state, id).context;
+  return flight !== undefined || released !== undefined;
+}
+
+/** All that comes after a task: its descendants and their children, and for a child whatever follows its parent. */
+function downstream(state: RunState, task: string): Set<string> {
+  const parents: string[] = [];
+  for (let id = familyOf(state, task)?.parent; id !== undefined; id = familyOf(state, id)?.parent) parents.push(id);
+  const after = [...descendantsOf(state, [task, ...parents])].filter((id) => !parents.includes(id));
+  const found = withOffspring(state, after);
+  found.delete(task);
+  return found;
+}
+
+/** A task whose write is undone must make it again, even if its inputs come out the same. */
+function* releaseFor(state: RunState, env: Env, ancestor: string, effects: string[]): Events {
+  const owners = [...new Set(effects.map((id) => effectOf(state, id).context.task))];
+  const cause = { kind: "changed", node: ancestor } as const;
+  const affected = descendantsOf(state, owners);
+  for (const effect of effects) yield { type: "effect.released", effect, reason: "ancestor" };
+  for (const task of owners) if (state.graph.nodes.has(task)) yield { type: "task.revised", task, cause };
+  yield* broadcast(state, env, affected, cause);
+}

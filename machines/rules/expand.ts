@@ -1,0 +1,169 @@
+import { isSettled } from "../model/artifact.ts";
+import { RestitchError, TaskFailure } from "../model/errors.ts";
+import type { Events } from "../model/events.ts";
+import type { TaskNode } from "../model/graph.ts";
+import { hashOf } from "../model/hash.ts";
+import type { Request } from "../model/inputs.ts";
+import { sameJson } from "../model/json.ts";
+import { dependenciesOf, type Task } from "../model/plan.ts";
+import { limitTasks, taskProblems } from "../model/plan-check.ts";
+import { workerOf } from "../model/policy.ts";
+import { refuse } from "../model/schema.ts";
+import type { Env, RunState } from "../model/state.ts";
+import { quote } from "../model/suggest.ts";
+import type { Cause } from "../model/task-events.ts";
+import { broadcast, renewBudget } from "../moves/broadcast.ts";
+import { storeValue } from "../moves/store-value.ts";
+import { tasksLeft } from "../queries/budget.ts";
+import { effectOf, isAtRest } from "../queries/effects.ts";
+import { isAbandoned } from "../queries/readiness.ts";
+import { dependantsOf, familyOf, reach, withOffspring } from "../queries/relatives.ts";
+import { versionsOf } from "../queries/versions.ts";
+
+type Expansion = Extract<Request, { type: "expand" }>;
+
+const byPerson: readonly Cause["kind"][] = ["corrected", "answered", "invalidated", "edited"];
+
+/** Gives a task the children that it asks for. Those that it had before and that are unchanged keep their results. */
+export function* expand(state: RunState, env: Env, parent: string, request: Expansion): Events {
+  const { name, children, concurrency } = request;
+  const { groups, cause: parentCause } = state.node(parent).context;
+  const before = groups?.find((group) => group.name === name);
+  const nodes = childNodes(state, env, parent, request);
+  const ids = new Set(nodes.map((node) => node.id));
+  const put = nodes.filter((node) => !sameJson(node, state.graph.nodes.get(node.id)));
+  const revised = put.filter((node) => state.graph.nodes.has(node.id)).map((node) => node.id);
+  const remove = withOffspring(state, before?.children.filter((id) => !ids.has(id)) ?? []);
+  const added = put.length - revised.length;
+  const changed = put.length + remove.size > 0;
+
+  if (before?.used && changed) {
+    throw new RestitchError(
+      "invalid_argument",
+      `Task ${quote(parent)} expanded ${quote(name)} twice, with different tasks. Give each round its own name.`,
+    );
+  }
+  limitTasks(state.graph.nodes.size + added - remove.size, env.policy.limits);
+  if (added > tasksLeft(state))
+    throw new TaskFailure("budget", `Task ${quote(parent)} would add ${added} tasks, more than the budget has left.`);
+
+  for (const { item } of children) if (item !== undefined) yield* storeValue(state, item);
+  const dependants = [...revised, ...remove].flatMap((id) => [...dependantsOf(state, id)]);
+  const outdated = [...reach(state, dependants, parent)].filter((id) => !remove.has(id));
+  const { seq: _, ...cause } = parentCause ?? { kind: "changed" as const, node: parent, seq: 0 };
+  const renew = byPerson.includes(cause.kind);
+  yield* broadcast(state, env, outdated, cause, renew);
+  if (changed) yield { type: "graph.changed", put, remove: [...remove], added };
+  if (renew) yield* renewBudget(state, revised);
+  for (const task of revised) yield { type: "task.revised", task, cause, renew };
+  yield { type: "task.expanded", task: parent, name, children: [...ids], concurrency, changed };
+  // The parent must not collect a child that is still blocked by its own earlier end.
+  yield* broadcast(
+    state,
+    env,
+    reach(
+      state,
+      [...ids].filter((id) => state.node(id).context.blockedBy === parent),
+      parent,
+    ),
+    cause,
+  );
+
+  if (state.index.unsettledChildren(parent, name) > 0)
+    yield { type: "task.parked", task: parent, awaited: { on: "children", id: name } };
+  else yield { type: "task.collected", task: parent, name, versions: versionsOf(state, [...ids]) };
+}
+
+function childNodes(state: RunState, env: Env, parent: string, { name: group, children }: Expansion): TaskNode[] {
+  const { task: definition, planned } = state.graph.task(parent);
+  const { epoch } = state.node(parent).context;
+  const iterates = definition.forEach !== undefined;
+  if (!iterates)
+    checkChildren(
+      state,
+      env,
+      parent,
+      group,
+      children.map((child) => child.task),
+    );
+
+  const taken = new Set<string>();
+  const idFor = (key: string): string => {
+    let id = iterates ? `${parent}[${key}]` : `${parent}/${group}/${key}`;
+    // Any string is an id, so the plan may have taken this one.
+    for (let other = state.graph.nodes.get(id); other || taken.has(id); other = state.graph.nodes.get(id)) {
+      const child = other?.kind === "task" ? other.child : undefined;
+      if (child?.parent === parent && child.group === group && child.key === key) break;
+      id += "'";
+    }
+    taken.add(id);
+    return id;
+  };
+  const ids = new Map(children.map(({ key }) => [key, idFor(key)]));
+  const resolve = (id: string): string => (iterates ? id : (ids.get(id) ?? id));
+
+  return children.map(({ key, task, item }): TaskNode => {
+    const id = ids.get(key) ?? key;
+    const { forEach } = task;
+    const placed: Task = {
+      ...task,
+      id,
+      assignee: workerOf(task, env.policy),
+      dependsOn: task.dependsOn?.map(resolve),
+      forEach: typeof forEach === "object" ? { ...forEach, from: resolve(forEach.from) } : forEach && resolve(forEach),
+    };
+    const child = { parent, group, key, epoch, item: item === undefined ? undefined : hashOf(item) };
+    return {
+      kind: "task",
+      id,
+      task: placed,
+      child,
+      planned: planned && { checkers: iterates ? planned.checkers : [] },
+    };
+  });
+}
+
+/** Children may depend on each other, on facts and constraints, and on whatever comes before their parent. */
+function checkChildren(state: RunState, env: Env, parent: string, group: string, tasks: Task[]): void {
+  const local = new Set(tasks.map((task) => task.id));
+  const outside = new Set(tasks.flatMap(dependenciesOf).filter((id) => !local.has(id)));
+  const ancestors = new Set(outside.size > 0 ? state.graph.ancestors(parent) : []);
+  const visible = [...outside].filter((id) => {
+    const node = state.graph.nodes.get(id);
+    const family = familyOf(state, id);
+    const isEarlierChild = family?.parent === parent && family.group?.name !== group && family.group?.used;
+    return node !== undefined && (node.kind !== "task" || ancestors.has(id) || isEarlierChild);
+  });
+  refuse("invalid_plan", taskProblems(tasks, { taken: new Set(), visible: new Set(visible), catalogue: env.policy }));
+}
+
+/** Keeps children in step with their parent: gone once it no longer calls for them, blocked while it has no value. */
+export function* followParent(state: RunState, env: Env, id: string): Events {
+  const { status, context } = state.node(id);
+  if (context.groups && (status === "verified" || status === "skipped")) yield* prune(state, id);
+  const family = familyOf(state, id);
+  if (!family || context.pinned || state.run.cancelled) return;
+  const { parent, group } = family;
+  const isBlockedByParent = context.blockedBy === parent;
+  const mustGo = isAbandoned(state, id) && (isSettled(status) ? status !== "blocked" : status !== "pending");
+  if (mustGo || (isBlockedByParent && group?.open)) {
+    yield* broadcast(state, env, reach(state, [id], parent), { kind: "changed", node: parent });
+  }
+}
+
+function* prune(state: RunState, task: string): Events {
+  const { groups = [], pinned } = state.node(task).context;
+  const unused = groups.filter((group) => !group.used || !group.open);
+  if (unused.length === 0) return;
+  const remove = withOffspring(
+    state,
+    unused.flatMap((group) => group.children),
+  );
+  // A person who supplies a parent's value has not asked for its children's writes to be undone.
+  for (const effect of pinned ? [...remove].flatMap((id) => [...state.index.effectsOf(id)]) : []) {
+    const current = effectOf(state, effect);
+    if (current.status === "done" && isAtRest(current)) yield { type: "effect.kept", effect };
+  }
+  yield { type: "task.pruned", task, names: unused.map((group) => group.name) };
+  yield { type: "graph.changed", put: [], remove: [...remove], added: 0 };
+}

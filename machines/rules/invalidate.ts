@@ -1,0 +1,113 @@
+import { isSettled } from "../model/artifact.ts";
+import { RestitchError } from "../model/errors.ts";
+import type { Events } from "../model/events.ts";
+import type { Node } from "../model/graph.ts";
+import type { Command } from "../model/inputs.ts";
+import type { Env, RunState } from "../model/state.ts";
+import { quote } from "../model/suggest.ts";
+import type { Cause } from "../model/task-events.ts";
+import { broadcast, renewBudget, restsOnInputs } from "../moves/broadcast.ts";
+import { supply } from "../moves/supply.ts";
+import { isAbandoned } from "../queries/readiness.ts";
+import { dependantsOf, descendantsOf, familyOf, findNode, reach } from "../queries/relatives.ts";
+import { hasSameChildren, hasSameInputs, versionOf } from "../queries/versions.ts";
+
+type The<T extends Command["type"]> = Extract<Command, { type: T }>;
+
+export function* correct(
+  state: RunState,
+  env: Env,
+  { id, value, evidence, expectedVersion, scope }: The<"correct">,
+): Events {
+  // A constraint that a task looked for and did not find can be set, though the plan never named it.
+  const isNew = !state.graph.nodes.has(id) && id !== "" && [...state.index.readers(id)].length > 0;
+  const node: Node = isNew ? { kind: "constraint", id, value } : findNode(state, id);
+  const { revision } = state.node(id).context;
+  if (expectedVersion !== undefined && expectedVersion !== revision) {
+    const remedy = "Read it again with explain() and correct it from there.";
+    throw new RestitchError("conflict", `${quote(id)} is at version ${revision}, not ${expectedVersion}. ${remedy}`);
+  }
+  const before = versionOf(state, id);
+  const cause: Cause = { kind: "corrected", node: id, evidence };
+  if (isNew) yield { type: "graph.changed", put: [node], remove: [], added: 0 };
+  yield* supply(state, env, node, { value, evidence, scope: scope ?? state.node(id).context.artifact?.scope, cause });
+  if (versionOf(state, id) === before) return;
+  if (node.kind === "constraint") yield { type: "constraints.changed", ids: [id] };
+  yield* broadcast(state, env, descendantsOf(state, [id]), cause, true);
+}
+
+export function* invalidate(state: RunState, env: Env, { id, evidence, diagnose }: The<"invalidate">): Events {
+  const { kind } = findChangeable(state, id);
+  const cause: Cause = { kind: "invalidated", node: id, evidence };
+  const failure = {
+    kind: "rejected",
+    source: "person",
+    message: evidence?.join("\n") || "A person invalidated it.",
+  } as const;
+  yield* renewBudget(state, [id]);
+  yield { type: "task.refuted", task: id, failure, cause, renew: true, diagnose: diagnose && kind === "task" };
+  yield* broadcast(state, env, descendantsOf(state, [id]), cause, true);
+}
+
+export function* suspect(state: RunState, { id }: The<"suspect">): Events {
+  findChangeable(state, id);
+  const { status } = state.node(id);
+  if (status === "suspicious") return;
+  if (status !== "verified") {
+    throw new RestitchError(
+      "conflict",
+      `${quote(id)} is ${status}, so it has no value to check. Invalidate it to redo it.`,
+    );
+  }
+  yield { type: "task.doubted", task: id, cause: { kind: "suspected", node: id } };
+}
+
+function findChangeable(state: RunState, id: string): Node {
+  const node = findNode(state, id);
+  if (node.kind !== "constraint") return node;
+  throw new RestitchError(
+    "invalid_argument",
+    `${quote(id)} is a constraint, which holds until it is corrected. Correct it instead.`,
+  );
+}
+
+/**
+ * When a node is found wrong or settles on a new version, dirties whatever still rests on an old one.
+ * While a change works its way down, the dependants are dirty already, so no graph is walked twice.
+ */
+export function* propagate(state: RunState, env: Env, id: string): Events {
+  const { status, context } = state.node(id);
+  if (status !== "invalid" && !isSettled(status)) return;
+  const outdated: string[] = [];
+  for (const dependant of dependantsOf(state, id)) {
+    if (!restsOnInputs(state.node(dependant))) continue;
+    const seen = versionSeen(state, dependant, id);
+    if (seen !== undefined && seen !== versionOf(state, id)) outdated.push(dependant);
+  }
+  if (outdated.length === 0) return;
+  const { seq: _, ...cause } = context.cause ?? { kind: "changed" as const, node: id, seq: 0 };
+  yield* broadcast(state, env, reach(state, outdated), cause, cause.kind === "answered");
+}
+
+function versionSeen(state: RunState, dependant: string, id: string): string | undefined {
+  const { endedOn, basis } = state.node(dependant).context;
+  const family = familyOf(state, id);
+  const seen = family?.parent === dependant && !endedOn ? family.group?.collected : (endedOn ?? basis?.inputs);
+  return seen?.find(([source]) => source === id)?.[1];
+}
+
+/** Early cutoff: once its inputs have settled, a dirty or quarantined task learns whether they are the same. */
+export function* settleInputs(state: RunState, task: string): Events {
+  const { status, context } = state.node(task);
+  if ((status !== "dirty" && status !== "quarantined") || state.index.unsettledSources(task) > 0) return;
+  const same = hasSameInputs(state, task) && !isAbandoned(state, task);
+  if (same && context.groups) {
+    if (context.groups.some((group) => group.used && !group.open)) yield { type: "task.reopened", task };
+    const hasResult = context.trusted || status === "quarantined";
+    const waits = context.groups.some(
+      ({ name, used, collected }) => used && collected && state.index.unsettledChildren(task, name) > 0,
+    );
+    if (hasResult && waits) return;
+  }
+  yield { type: "task.inputsSettled", task, same: same && hasSameChildren(state, task) };
+}

@@ -1,0 +1,187 @@
+import { type Failure, isSettled } from "../model/artifact.ts";
+import { type EffectContext, effectIdOf } from "../model/effect-state.ts";
+import { RestitchError } from "../model/errors.ts";
+import type { Events } from "../model/events.ts";
+import { hashOf } from "../model/hash.ts";
+import type { CallInput, FromAttempt, Request } from "../model/inputs.ts";
+import type { EffectPolicy } from "../model/policy.ts";
+import type { Env, RunState } from "../model/state.ts";
+import { quote } from "../model/suggest.ts";
+import { storeValue } from "../moves/store-value.ts";
+import {
+  currentWish,
+  effectOf,
+  idempotencyKeyOf,
+  isAtRest,
+  isUncalledFor,
+  nextCall,
+  satisfies,
+} from "../queries/effects.ts";
+import { hasExpired } from "../queries/versions.ts";
+
+export function* takeWish(
+  state: RunState,
+  { task, attemptId }: FromAttempt,
+  request: Extract<Request, { type: "effect" }>,
+): Events {
+  const { name, key, program } = request;
+  const effect = effectIdOf(task, name, key);
+  const wish = state.effects.get(effect)?.context.wish;
+  if (wish?.attemptId === attemptId) {
+    if (wish.args !== hashOf(request.args)) {
+      const message = `Task ${quote(task)} called the effect ${quote(name)} twice with different arguments. Give each write its own key.`;
+      throw new RestitchError("effect_misused", message);
+    }
+    if (!wish.failure) return;
+  }
+  yield {
+    type: "effect.requested",
+    effect,
+    task,
+    name,
+    key,
+    attemptId,
+    program,
+    args: yield* storeValue(state, request.args),
+  };
+}
+
+/** Brings an operation that is not in doubt into line with what its task calls for. */
+export function* pursue(state: RunState, env: Env, effect: string, policy: EffectPolicy): Events {
+  const { status, context } = effectOf(state, effect);
+  if (context.flight) return;
+  const wish = currentWish(state, context);
+  const { cancelled } = state.run;
+  const needsWrite = wish !== undefined && (status === "idle" || (!context.released && !satisfies(context, wish.args)));
+  const failure = needsWrite && status !== "needsPerson" ? objection(state, env, context) : undefined;
+  if (failure) {
+    if (failure.kind === "budget") yield { type: "budget.counted", counter: "repeatedWrites", task: context.task };
+    return yield { type: "effect.refused", effect, failure };
+  }
+  if (status === "idle") {
+    if (!wish) return;
+    // If a write that was found absent lands after all, only its own key lets the service see the repeat.
+    const isRepeat = context.last === "absent" && context.write?.args === wish.args;
+    const generation = isRepeat ? context.generation : context.generation + 1;
+    return yield {
+      type: "effect.intended",
+      effect,
+      call: nextCall(state, env),
+      generation,
+      idempotencyKey: idempotencyKeyOf(state, effect, generation),
+    };
+  }
+  if (context.released) return;
+  if (cancelled?.compensate && policy.compensates && !context.standing)
+    return yield { type: "effect.released", effect, reason: "cancelled" };
+  const isUnused = !cancelled && !context.standing && isUncalledFor(state, context);
+  if (status === "needsPerson") {
+    if (!needsWrite && !isUnused && !isAwaited(state, effect)) yield { type: "effect.uncontested", effect };
+  } else if (needsWrite || isUnused) {
+    const why = needsWrite ? "now calls for this write with other arguments" : "no longer calls for this write";
+    if (policy.onChange === "keep") yield { type: "effect.kept", effect, args: needsWrite ? wish.args : undefined };
+    else if (policy.onChange === "ask")
+      yield { type: "effect.contested", effect, reason: `It was made, and task ${quote(context.task)} ${why}.` };
+    else yield { type: "effect.released", effect, reason: needsWrite ? "changed" : "unused" };
+  }
+}
+
+/** Why the runtime itself refuses a new write. */
+function objection(
+  state: RunState,
+  { now, policy }: Env,
+  { task, name, program, receipt, undone = 0 }: EffectContext,
+): Failure | undefined {
+  const { basis, decision, feedback } = state.node(task).context;
+  const { effects } = policy.allow;
+  if (state.graph.task(task).planned && !program && effects && !effects.includes(name)) {
+    return {
+      kind: "unauthorized",
+      source: "runtime",
+      message: `A planner's task may not use the effect ${quote(name)}.`,
+    };
+  }
+  if (decision?.action === "repair" && feedback?.at(-1)?.kind === "unproven") {
+    return {
+      kind: "unproven",
+      source: "runtime",
+      message: `Task ${quote(task)} is repairing its evidence, and may make no new write.`,
+    };
+  }
+  if (receipt !== undefined && undone >= policy.stops.repeatedWrites) {
+    return {
+      kind: "budget",
+      source: "runtime",
+      message: `The write ${quote(name)} has been undone and made again ${undone} times.`,
+    };
+  }
+  const isUnfit = (id: string): boolean =>
+    hasExpired(state, id, now) || (state.graph.nodes.has(id) && !isSettled(state.node(id).status));
+  const blame = basis?.inputs.find(([id]) => isUnfit(id))?.[0];
+  if (blame === undefined) return undefined;
+  return {
+    kind: "expired",
+    source: "runtime",
+    blame,
+    message: `${quote(blame)} expired or fell into doubt before ${quote(name)} was written.`,
+  };
+}
+
+function isAwaited(state: RunState, effect: string): boolean {
+  const { awaiting } = state.node(effectOf(state, effect).context.task).context;
+  return awaiting?.some(({ on, id }) => on === "effect" && id === effect) ?? false;
+}
+
+/** An attempt holds its slot through an ordinary call, and gives it up for anything that may take longer. */
+export function* parkOwner(state: RunState, effect: string): Events {
+  const current = effectOf(state, effect);
+  if (
+    current.status === "sent" ||
+    isAtRest(current) ||
+    !currentWish(state, current.context) ||
+    isAwaited(state, effect)
+  )
+    return;
+  yield { type: "task.parked", task: current.context.task, awaited: { on: "effect", id: effect } };
+}
+
+/** Takes the outcome of a call, which may come from a driver that lost the run long ago. */
+export function* takeCall(state: RunState, { effect, callId, idempotencyKey, outcome }: CallInput): Events {
+  const current = state.effects.get(effect);
+  if (!current) return;
+  const { call, flight, undo, write, receipt, last, task } = current.context;
+  const kind = call?.id === callId ? call.kind : undefined;
+
+  if (outcome.type === "done") {
+    const by = kind === "reconcile" ? kind : "call";
+    if (undo?.idempotencyKey === idempotencyKey) return yield { type: "effect.compensated", effect, by };
+    const isLatest = write?.idempotencyKey === idempotencyKey;
+    if (isLatest && receipt !== undefined) return;
+    const hash = yield* storeValue(state, outcome.receipt);
+    const counts = isLatest && last !== "compensated" && last !== "forgotten";
+    return yield counts
+      ? { type: "effect.done", effect, receipt: hash, by }
+      : { type: "result.late", task, effect, hash };
+  }
+  if (kind === "reconcile") {
+    const message = outcome.type === "absent" ? undefined : outcome.failure.message;
+    return yield {
+      type: "effect.inspected",
+      effect,
+      outcome: outcome.type === "absent" ? "absent" : "unknown",
+      message,
+    };
+  }
+  if (outcome.type === "absent" || !flight?.senders.some((sender) => sender.id === callId)) return;
+  const stopped = outcome.type === "unknown" && outcome.running ? [] : [callId];
+  if (kind === "send") {
+    // A refusal speaks for its own call only. After a resend, the first call may still have been taken.
+    const isOnlyCall = !undo && !flight.resent;
+    if (outcome.type === "refused" && isOnlyCall) yield { type: "effect.refused", effect, failure: outcome.failure };
+    else yield { type: "effect.interrupted", effect, stopped, failure: outcome.failure };
+  } else if (stopped.length > 0) {
+    yield call?.kind === "send"
+      ? { type: "effect.senderStopped", effect, callId }
+      : { type: "effect.interrupted", effect, stopped };
+  }
+}

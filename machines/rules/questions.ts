@@ -1,0 +1,90 @@
+import { RestitchError } from "../model/errors.ts";
+import type { Events } from "../model/events.ts";
+import type { Command, Request } from "../model/inputs.ts";
+import { misfit } from "../model/json-schema.ts";
+import type { Env, Question, RunState } from "../model/state.ts";
+import { didYouMean, quote } from "../model/suggest.ts";
+import { ask } from "../moves/ask.ts";
+import { storeValue } from "../moves/store-value.ts";
+import { supply } from "../moves/supply.ts";
+import { askedBefore } from "../queries/replies.ts";
+import { versionOf } from "../queries/versions.ts";
+
+/** Parks an attempt on a question, unless it has been answered before on the same basis. */
+export function* takeQuestion(
+  state: RunState,
+  env: Env,
+  task: string,
+  { question, timeoutMs }: Extract<Request, { type: "ask" }>,
+): Events {
+  const before = askedBefore(state, task, question.fingerprint);
+  if (before && before.status !== "open") return;
+  const isAwaited = (id: string): boolean =>
+    state.node(task).context.awaiting?.some((each) => each.on === "question" && each.id === id) ?? false;
+  if (!before) {
+    // An earlier attempt asked this with other words or data, which nobody should answer now.
+    for (const id of [...state.index.openQuestionsOf(task)]) {
+      if (state.questions.get(id)?.name === question.name && !isAwaited(id))
+        yield { type: "question.withdrawn", task, id };
+    }
+  }
+  const id =
+    before?.id ??
+    (yield* ask(state, task, { ...question, deadline: timeoutMs === undefined ? undefined : env.now + timeoutMs }));
+  if (!isAwaited(id)) yield { type: "task.parked", task, awaited: { on: "question", id } };
+}
+
+export function* answer(
+  state: RunState,
+  env: Env,
+  { questionId: id, value }: Extract<Command, { type: "answer" }>,
+): Events {
+  const { task, schema } = findOpen(state, env, id);
+  const problem = schema === undefined ? undefined : misfit(schema, value);
+  if (problem !== undefined)
+    throw new RestitchError("invalid_value", `The answer to ${quote(id)} does not fit its schema: ${problem}`);
+  const hash = yield* storeValue(state, value);
+  yield { type: "question.answered", task, id, hash, by: "person" };
+
+  const node = state.graph.nodes.get(task);
+  const { recovery, failure } = state.node(task).context;
+  if (!node || recovery?.next !== "answer") return;
+  if (node.kind === "fact") return yield* supply(state, env, node, { value, cause: { kind: "answered", node: task } });
+  const missing = failure?.blame;
+  const over =
+    missing !== undefined && state.graph.sources(task).includes(missing) ? versionOf(state, missing) : undefined;
+  yield { type: "task.retryGranted", task, given: { id: missing, hash, over } };
+}
+
+function findOpen(state: RunState, env: Env, id: string): Question {
+  const question = state.questions.get(id);
+  const open = state.index.openQuestions;
+  const others = open.size > 0 ? ` Open now: ${[...open].slice(0, 5).map(quote).join(", ")}.` : " No question is open.";
+  if (!question)
+    throw new RestitchError(
+      "unknown_question",
+      `Run ${quote(state.run.id)} has no question ${quote(id)}.${didYouMean(id, open) || others}`,
+    );
+  if (question.status !== "open") {
+    const how = { answered: "has been answered already", expired: "has expired", withdrawn: "was withdrawn" }[
+      question.status
+    ];
+    throw new RestitchError("conflict", `The question ${quote(id)} ${how}.${others}`);
+  }
+  if (isOverdue(question, env))
+    throw new RestitchError("conflict", `The deadline of the question ${quote(id)} has passed.`);
+  return question;
+}
+
+const isOverdue = ({ deadline }: Question, { now }: Env): boolean => deadline !== undefined && deadline <= now;
+
+/** Withdraws the questions that a node no longer wants answered, and closes those whose deadline has come. */
+export function* closeQuestions(state: RunState, env: Env, task: string): Events {
+  for (const id of [...state.index.openQuestionsOf(task)]) {
+    const question = state.questions.get(id);
+    if (!state.node(task).context.asking?.includes(id)) yield { type: "question.withdrawn", task, id };
+    else if (!question || !isOverdue(question, env)) continue;
+    else if (question.default === undefined) yield { type: "question.expired", task, id };
+    else yield { type: "question.answered", task, id, hash: yield* storeValue(state, question.default), by: "default" };
+  }
+}

@@ -1,0 +1,122 @@
+import { isSettled } from "../model/artifact.ts";
+import type { ChecklistStep, Event, Events } from "../model/events.ts";
+import type { Arrival } from "../model/inputs.ts";
+import type { Env, RunState } from "../model/state.ts";
+import { quote } from "../model/suggest.ts";
+import type { Cause } from "../model/task-events.ts";
+import { broadcast, renewBudget } from "../moves/broadcast.ts";
+import { effectOf, effectPolicy, wasUndoRefused } from "../queries/effects.ts";
+import { descendantsOf } from "../queries/relatives.ts";
+import { hasExpired } from "../queries/versions.ts";
+
+/** A check yields the events that put things right, and gives what it found. */
+type Check = Generator<Event, string[]>;
+
+const reportedFindings = 50;
+
+/** Takes up a run: a new one begins, and a stored one goes through the checklist. */
+export function* arrive(state: RunState, env: Env, arrival: Arrival): Events {
+  if (arrival.inherited) yield arrival.inherited;
+  if (state.phase === "new") return yield { type: "run.started" };
+  if (state.run.cancelled) return void (yield* checkLedger(state, env, arrival));
+  const wasFinished = state.phase === "settled" && state.run.outcome !== "waiting";
+
+  yield { type: "run.restoring", lastSeenAt: arrival.lastSeenAt };
+  yield checked("permission", arrival.revoked === undefined ? [] : [arrival.revoked]);
+  const mayRedo = arrival.revoked === undefined;
+  const lost = yield* loseAttempts(state, true);
+  yield checked("versions", mayRedo ? yield* checkVersions(state, env) : []);
+  yield checked("ledger", yield* checkLedger(state, env, arrival));
+  const files = mayRedo ? yield* checkFiles(state, env, arrival) : [];
+  yield checked("artifacts", [...files, ...(wasFinished || !mayRedo ? [] : yield* checkExpiry(state, env))]);
+  yield checked("readiness", lost);
+}
+
+function checked(step: ChecklistStep, all: string[]): Event {
+  const more = all.length > reportedFindings ? [`And ${all.length - reportedFindings} more.`] : [];
+  return { type: "run.checked", step, findings: [...all.slice(0, reportedFindings), ...more] };
+}
+
+function* loseAttempts(state: RunState, crashed: boolean): Check {
+  const findings: string[] = [];
+  for (const task of [...state.index.attempting]) {
+    const wasAtWork = !state.node(task).context.attempt?.paused;
+    if (wasAtWork) findings.push(`${quote(task)} was cut off, and runs again from its top.`);
+    yield { type: "task.lost", task, crashed: (crashed && wasAtWork) || undefined };
+  }
+  return findings;
+}
+
+function* redo(state: RunState, env: Env, causes: Cause[], renew: boolean): Events {
+  const ids = causes.map((cause) => cause.node);
+  const redone = new Set(ids);
+  const affected = [...descendantsOf(state, ids)].filter((id) => !redone.has(id));
+  if (renew) yield* renewBudget(state, ids);
+  for (const cause of causes) yield { type: "task.revised", task: cause.node, cause, renew };
+  if (causes[0]) yield* broadcast(state, env, affected, causes[0], renew);
+}
+
+function* checkVersions(state: RunState, env: Env): Check {
+  const causes: Cause[] = [];
+  for (const node of state.graph.nodes.keys()) {
+    const { status, context } = state.node(node);
+    const { worker, version } = context.basis ?? {};
+    const registered = worker === undefined ? undefined : env.policy.workers.get(worker);
+    const hasNothingToLose = status === "pending" && !context.offered;
+    if (!registered || registered.version === version || hasNothingToLose) continue;
+    const evidence = `The worker of ${quote(node)} went from version ${version ?? "none"} to ${registered.version ?? "none"}.`;
+    causes.push({ kind: "edited", node, evidence: [evidence] });
+  }
+  yield* redo(state, env, causes, true);
+  return causes.flatMap((cause) => cause.evidence ?? []);
+}
+
+function* checkLedger(state: RunState, env: Env, { lapsedToken }: Arrival): Check {
+  const findings: string[] = [];
+  for (const effect of [...state.index.unsettledEffects]) {
+    const { status, context } = effectOf(state, effect);
+    const { flight, undo } = context;
+    if (!flight) continue;
+    const policy = effectPolicy(context, env.policy);
+    const stopped = flight.senders.filter((sender) => sender.token > lapsedToken).map((sender) => sender.id);
+    const canLearn = (undo ? policy?.reconcilesCompensation : policy?.reconciles) || (policy?.idempotentForMs ?? 0) > 0;
+    const isWithPerson = status === "needsPerson" || status === "open";
+    findings.push(`The ${undo ? "compensation" : "write"} ${quote(effect)} is not settled.`);
+    if (!isWithPerson || stopped.length > 0 || (canLearn && !wasUndoRefused(context)))
+      yield { type: "effect.interrupted", effect, stopped };
+  }
+  return findings;
+}
+
+function* checkFiles(state: RunState, env: Env, { changedFiles }: Arrival): Check {
+  const causes = changedFiles
+    .filter(([node]) => state.node(node).context.artifact?.files)
+    .map(
+      ([node, path]): Cause => ({
+        kind: "changed",
+        node,
+        evidence: [`The file ${quote(path)} of ${quote(node)} has changed or is gone.`],
+      }),
+    );
+  yield* redo(state, env, causes, false);
+  return causes.flatMap((cause) => cause.evidence ?? []);
+}
+
+/** Evidence that finished work has used already is left alone. What is still to be used, or is an output, is refreshed. */
+function* checkExpiry(state: RunState, env: Env): Check {
+  const findings: string[] = [];
+  for (const task of state.graph.nodes.keys()) {
+    if (!hasExpired(state, task, env.now)) continue;
+    const dependants = [...state.graph.dependants(task)];
+    if (dependants.length > 0 && dependants.every((id) => isSettled(state.node(id).status))) continue;
+    findings.push(`${quote(task)} has expired, and is refreshed.`);
+    yield { type: "task.expired", task };
+  }
+  return findings;
+}
+
+/** A clean stop. Nothing is held against the attempts that it cuts off. */
+export function* leave(state: RunState): Events {
+  yield* loseAttempts(state, false);
+  if (state.run.activeSince !== undefined) yield { type: "run.suspended" };
+}

@@ -1,0 +1,125 @@
+import type { Failure } from "../model/artifact.ts";
+import type { Events } from "../model/events.ts";
+import { hashLength } from "../model/hash.ts";
+import type { AttemptInput, FromAttempt, Outcome } from "../model/inputs.ts";
+import type { Env, RunState } from "../model/state.ts";
+import { broadcast } from "../moves/broadcast.ts";
+import { failAttempt } from "../moves/fail-attempt.ts";
+import { storeValue } from "../moves/store-value.ts";
+import { diagnosisOf } from "../queries/leads.ts";
+import { reach } from "../queries/relatives.ts";
+import { readVersion, versioned } from "../queries/versions.ts";
+
+type The<T extends AttemptInput["type"]> = Extract<AttemptInput, { type: T }>;
+
+const longestCooldownMs = 30_000;
+
+/** Takes an attempt's outcome. One from an attempt that the task has left behind is history and no more. */
+export function* takeOutcome(
+  state: RunState,
+  env: Env,
+  from: FromAttempt,
+  outcome: Exclude<Outcome, { type: "proposed" }>,
+): Events {
+  const { task, attemptId } = from;
+  const { attempt } = state.node(task).context;
+  if (attempt?.id !== attemptId) {
+    if (outcome.type === "returned")
+      yield { type: "result.late", task, attemptId, hash: yield* storeValue(state, outcome.value) };
+    return;
+  }
+  if (attempt.stale && outcome.type !== "returned") return yield { type: "task.lost", task };
+  if (attempt.kind === "work")
+    yield* updateBreaker(state, env, task, outcome.type === "failed" ? outcome.failure : undefined);
+  switch (outcome.type) {
+    case "returned":
+      return yield* takeValue(state, from, outcome);
+    case "skipped":
+      return yield { type: "task.skipped", task, reason: outcome.reason };
+    case "passed": {
+      const { ttlMs } = state.graph.task(task).task;
+      const { artifact, pinned } = state.node(task).context;
+      // Passing a check again does not make old evidence any younger.
+      const expiresAt = pinned ? undefined : (artifact?.expiresAt ?? (ttlMs && env.now + ttlMs));
+      return yield { type: "task.passed", task, checks: outcome.checks, notes: outcome.notes, expiresAt };
+    }
+    case "rejected":
+      return yield { type: "task.rejected", task, failure: outcome.failure };
+    case "diagnosed": {
+      const finding = outcome.finding ?? {
+        node: task,
+        method: "action",
+        evidence: ["Nothing upstream was found at fault."],
+      };
+      yield { type: "attempt.ended", task };
+      return yield { type: "task.diagnosed", task, diagnosis: diagnosisOf(state, env.now, task, finding) };
+    }
+    case "failed":
+      return yield* failAttempt(state, env, task, outcome.failure);
+  }
+}
+
+function* takeValue(
+  state: RunState,
+  { task, attemptId }: FromAttempt,
+  outcome: Extract<Outcome, { type: "returned" }>,
+): Events {
+  const { value, files, evidence, opaque } = outcome;
+  const { alwaysPropagate, scope } = state.graph.task(task).task;
+  const hash = yield* storeValue(state, value);
+  // A task that may have changed more than its value gets a version of its own, and so does its parent.
+  const unique = alwaysPropagate || opaque || value === null ? attemptId : undefined;
+  const children = state.node(task).context.groups?.flatMap((group) => (group.used && group.collected) || []);
+  const beyondValues = children?.filter(([, version]) => version.length > hashLength);
+  const artifact = versioned({ hash, evidence, scope, files }, [
+    unique,
+    beyondValues?.length ? beyondValues : undefined,
+  ]);
+  yield { type: "task.returned", task, artifact };
+}
+
+/** One transient failure is no sign of an outage. A retry that fails too is, and so is `unavailable`. */
+function* updateBreaker(state: RunState, { now, policy }: Env, task: string, failure: Failure | undefined): Events {
+  const { basis, feedback } = state.node(task).context;
+  const worker = basis?.worker;
+  if (worker === undefined) return;
+  const breaker = state.breakers.get(worker);
+  if (!failure) {
+    if (breaker) yield { type: "breaker.changed", worker };
+    return;
+  }
+  const isSign =
+    failure.kind === "unavailable" || (failure.kind === "transient" && feedback?.at(-1)?.kind === "transient");
+  if (!isSign || (breaker?.openUntil ?? 0) > now) return;
+  const { failures, openings } = { openings: 0, ...breaker, failures: (breaker?.failures ?? 0) + 1 };
+  const openUntil =
+    now + Math.min(policy.breaker.cooldownMs * 2 ** openings, Math.max(longestCooldownMs, policy.breaker.cooldownMs));
+  const opens = failures >= policy.breaker.failures;
+  yield {
+    type: "breaker.changed",
+    worker,
+    breaker: opens ? { failures, openings: openings + 1, openUntil } : { failures, openings },
+  };
+}
+
+/** Reads are dependencies. One that is out of date already makes the attempt stale at once. */
+export function* takeReads(state: RunState, env: Env, { task, attemptId, reads }: The<"attempt.read">): Events {
+  const { attempt, reads: known = [], pinned } = state.node(task).context;
+  if (attempt?.id !== attemptId || pinned) return;
+  const fresh = reads.filter(([id, version]) => !known.some((read) => read[0] === id && read[1] === version));
+  if (fresh.length > 0) yield { type: "task.read", task, reads: fresh };
+  const changed = fresh.find(([id, version]) => readVersion(state, id) !== version)?.[0];
+  if (changed !== undefined)
+    yield* broadcast(state, env, reach(state, [task]), { kind: "corrected", node: changed || task });
+}
+
+export function* takeStep(state: RunState, { task, attemptId, name, value }: The<"attempt.stepped">): Events {
+  // A stale attempt's step was paid for too, and is good if the task's inputs turn out the same.
+  if (state.node(task).context.attempt?.id !== attemptId) return;
+  yield { type: "task.stepped", task, name, hash: yield* storeValue(state, value) };
+}
+
+/** Spend counts whoever reports it, however late. */
+export const takeSpend = ({ task, attemptId, cost }: The<"attempt.spent">): Events => [
+  { type: "budget.spent", task, attemptId, cost },
+];

@@ -1,0 +1,117 @@
+import * as z from "zod/mini";
+import type { Inspect } from "../actors/core/system.ts";
+import { Alarm } from "../actors/driver/alarm.ts";
+import { type Clock, systemClock } from "../actors/driver/clock.ts";
+import { withCodedErrors } from "../actors/driver/faults.ts";
+import { Heartbeat } from "../actors/driver/lease.ts";
+import type { Services } from "../actors/driver/services.ts";
+import type { Commands } from "../actors/work/commands.ts";
+import type { AnyEffect } from "../actors/work/effect.ts";
+import type { Hooks } from "../actors/work/hooks.ts";
+import { catalogueOf, type Registry, register } from "../actors/work/registry.ts";
+import type { Worker } from "../actors/work/worker.ts";
+import { messageOf } from "../machines/model/errors.ts";
+import {
+  type BreakerOptions,
+  defaultBreaker,
+  defaultLimits,
+  defaultStops,
+  type Limits,
+  type Policy,
+  type Stops,
+} from "../machines/model/policy.ts";
+import { amount, conform, positiveAmount, positiveCount, strings } from "../machines/model/schema.ts";
+import { memoryStore } from "../persistence/memory.ts";
+import type { Store } from "../persistence/store.ts";
+
+export interface RuntimeOptions extends Hooks {
+  /** `memoryStore()` by default. The runtime closes it when it is closed. */
+  store?: Store;
+  workers?: Record<string, Worker>;
+  effects?: readonly AnyEffect[];
+  /** How many attempts of one run may be at work at once. 8 by default. */
+  concurrency?: number;
+  /** Lets plans run programs: `nodeCommands()` from "restitch/node". */
+  commands?: Commands;
+  /** What a replanner's patch may use. By default, whatever is registered. */
+  allow?: Policy["allow"];
+  limits?: Partial<Limits>;
+  stops?: Partial<Stops>;
+  breaker?: Partial<BreakerOptions>;
+  /** How long an attempt whose inputs changed keeps its slot after its abort signal. 2 s by default. */
+  abortGraceMs?: number;
+  /** How long a silent driver keeps a run, unless it is known to be dead. 10 s by default. */
+  leaseTtlMs?: number;
+  clock?: Clock;
+  /** XState's observer. It sees every actor, and while it is set they all stay in memory. */
+  inspect?: Inspect;
+  /** Hears of errors that no caller is waiting for. By default they go to `console.error`. */
+  onError?(error: unknown, runId: string): void;
+}
+
+const maybe = z.optional;
+const callback = maybe(z.function());
+const object = maybe(z.looseObject({}));
+const each = (defaults: object, schema: z.ZodMiniType) =>
+  maybe(z.strictObject(Object.fromEntries(Object.keys(defaults).map((key) => [key, maybe(schema)]))));
+
+const optionsSchema = z.strictObject({
+  store: maybe(z.looseObject({ commit: z.function() })),
+  workers: object,
+  effects: maybe(z.array(z.unknown())),
+  concurrency: maybe(z.union([positiveCount, z.literal(Number.POSITIVE_INFINITY)])),
+  commands: maybe(z.looseObject({ run: z.function() })),
+  allow: maybe(z.strictObject({ workers: maybe(strings), effects: maybe(strings) })),
+  limits: each(defaultLimits, positiveCount),
+  stops: each(defaultStops, positiveCount),
+  breaker: each(defaultBreaker, positiveAmount),
+  abortGraceMs: maybe(amount),
+  leaseTtlMs: maybe(positiveAmount),
+  clock: maybe(z.looseObject({ now: z.function(), setTimeout: z.function(), clearTimeout: z.function() })),
+  inspect: maybe(z.unknown()),
+  onError: callback,
+  replan: callback,
+  approvePatches: maybe(z.boolean()),
+  judge: callback,
+  signatures: maybe(z.array(z.strictObject({ match: z.unknown(), node: z.string() }))),
+  mayContinue: callback,
+} satisfies Record<keyof RuntimeOptions, z.ZodMiniType>);
+
+const over = <T extends object>(defaults: T, given: Partial<T> = {}): T => ({
+  ...defaults,
+  ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
+});
+
+export function servicesFor(options: RuntimeOptions): Services {
+  conform(optionsSchema, options, "configuration", "invalid_config");
+  const {
+    clock = systemClock,
+    leaseTtlMs = 10_000,
+    replan,
+    approvePatches,
+    judge,
+    signatures,
+    mayContinue,
+    commands,
+  } = options;
+  const limits = over(defaultLimits, options.limits);
+  const hooks = { replan, approvePatches, judge, signatures, mayContinue };
+  const registry: Registry = { ...register(options.workers ?? {}, options.effects ?? []), ...hooks, commands, limits };
+  const policy: Policy = {
+    ...catalogueOf(registry),
+    concurrency: options.concurrency ?? 8,
+    abortGraceMs: options.abortGraceMs ?? 2000,
+    limits,
+    stops: over(defaultStops, options.stops),
+    breaker: over(defaultBreaker, options.breaker),
+    replans: replan !== undefined,
+    judges: judge !== undefined,
+    allow: options.allow ?? {},
+  };
+  const store = withCodedErrors(options.store ?? memoryStore({ clock }));
+  const alarm = new Alarm(clock);
+  const report =
+    options.onError ?? ((error, runId) => console.error(`Restitch, run ${JSON.stringify(runId)}: ${messageOf(error)}`));
+  const heartbeat = new Heartbeat(store, clock, alarm, leaseTtlMs);
+  return { store, clock, alarm, heartbeat, registry, policy, leaseTtlMs, inspect: options.inspect, report };
+}

@@ -1,0 +1,144 @@
+import * as z from "zod/mini";
+import type { Progress } from "../actors/driver/envelope.ts";
+import type { Host } from "../actors/driver/host.ts";
+import type { Services } from "../actors/driver/services.ts";
+import type { View } from "../actors/driver/view.ts";
+import { must } from "../machines/model/errors.ts";
+import type { ChecklistStep, JournalEvent } from "../machines/model/events.ts";
+import { type Resolution, resolutions } from "../machines/model/inputs.ts";
+import { toJson } from "../machines/model/json.ts";
+import { type Patch, type PlanDiff, parsePatch } from "../machines/model/patch.ts";
+import { type Plan, type Scope, scopeSchema } from "../machines/model/plan.ts";
+import { conform, count, strings } from "../machines/model/schema.ts";
+import { quote } from "../machines/model/suggest.ts";
+import { type Explanation, explanationOf } from "../machines/queries/explain.ts";
+import { type Impact, impactOf } from "../machines/queries/impact.ts";
+import { changeBy, planOf } from "../machines/queries/plan-change.ts";
+import { type RunResult, resultOf } from "../machines/queries/result.ts";
+import { needId, needOptions, signalSchema } from "./arguments.ts";
+import { streamEvents, streamProgress } from "./streams.ts";
+import { type ExportedRun, exportRun, snapshotOf } from "./transfer.ts";
+
+/** A handle to a run, whichever process drives it. Commands resolve once they are applied and on disk. */
+export interface Run {
+  readonly id: string;
+  /** The read model that UIs subscribe to. */
+  readonly view: View;
+
+  /** The result once nothing more can happen without a person. */
+  settled(options?: { signal?: AbortSignal }): Promise<RunResult>;
+  /** The result as it stands. */
+  result(): Promise<RunResult>;
+
+  /** Sets a fact, a constraint or a task's output, and redoes what rested on the old value. */
+  correct(
+    id: string,
+    value: unknown,
+    options?: { evidence?: string[]; expectedVersion?: number; scope?: Scope },
+  ): Promise<void>;
+  /** Redoes a task or asks for a fact again. With `diagnose`, the root cause is first looked for upstream. */
+  invalidate(id: string, options?: { evidence?: string[]; diagnose?: boolean }): Promise<void>;
+  /** Holds a value back until it has been checked again, or refreshed if it has no checks. */
+  suspect(id: string): Promise<void>;
+  answer(questionId: string, value: unknown): Promise<void>;
+  /** Changes the plan, all at once or not at all, and says what that touched. `dryRun` only says. */
+  patch(patch: Patch, options?: { dryRun?: boolean }): Promise<PlanDiff>;
+  /** Ends the run for good. With `compensate`, the writes that can be undone are. */
+  cancel(options?: { compensate?: boolean; reason?: string }): Promise<void>;
+  /** Settles a write that waits for a person. */
+  resolveEffect(id: string, resolution: { outcome: Resolution; receipt?: unknown }): Promise<void>;
+  /** Stops driving the run in this process and frees its lease. Unfinished attempts run again under the next driver. */
+  suspend(): Promise<void>;
+
+  /** The current plan, with its facts and constraints as corrected. */
+  plan(): Promise<Plan>;
+  /** What changing a node would touch. */
+  impact(id: string): Promise<Impact>;
+  /** Why a node is as it is. */
+  explain(id: string): Promise<Explanation>;
+  /** What each step of the checklist found when the run was last restored. */
+  restoreReport(): Promise<{ step: ChecklistStep; findings: string[] }[]>;
+  /** The journal from the event `from` on. With `follow` it waits for more, until the signal or the runtime's close. */
+  events(options?: { from?: number; follow?: boolean; signal?: AbortSignal }): AsyncIterable<JournalEvent>;
+  /** What workers in this process pass to `ctx.progress`, until the run settles. */
+  progress(options?: { signal?: AbortSignal }): AsyncIterable<Progress>;
+  export(): Promise<ExportedRun>;
+}
+
+const resolutionSchema = z.strictObject({ outcome: z.enum(resolutions), receipt: z.optional(z.unknown()) });
+
+export function handleOf(host: Host, { store, policy }: Services): Run {
+  const { limits } = policy;
+  const node = (id: unknown): string => needId(id, "node's id");
+  const { getSnapshot, subscribe } = host.audience.view;
+  return {
+    id: host.id,
+    view: { getSnapshot, subscribe },
+    settled: async (options) =>
+      host.settled(resultOf, needOptions({ signal: signalSchema }, options, "settled").signal),
+    result: () => host.read(resultOf),
+
+    async correct(id, value, options) {
+      const given = structuredClone(
+        needOptions({ evidence: strings, expectedVersion: count, scope: scopeSchema }, options, "correct"),
+      );
+      await host.deliver({
+        type: "correct",
+        id: node(id),
+        value: toJson(value, `The correction of ${quote(id)}`, limits),
+        ...given,
+      });
+    },
+    async invalidate(id, options) {
+      const given = structuredClone(needOptions({ evidence: strings, diagnose: z.boolean() }, options, "invalidate"));
+      await host.deliver({ type: "invalidate", id: node(id), ...given });
+    },
+    suspect: async (id) => host.deliver({ type: "suspect", id: node(id) }),
+    async answer(id, value) {
+      await host.deliver({
+        type: "answer",
+        questionId: needId(id, "question's id"),
+        value: toJson(value, `The answer to ${quote(id)}`, limits),
+      });
+    },
+    async patch(proposed, options) {
+      const patch = parsePatch(proposed, limits);
+      const { dryRun } = needOptions({ dryRun: z.boolean() }, options, "patch");
+      if (dryRun) return host.read((state) => changeBy(state, policy, patch).diff);
+      const seq = await host.read((state) => state.seq);
+      await host.deliver({ type: "patch", patch });
+      for await (const event of streamEvents(host, store, { from: seq + 1 })) {
+        if (event.type === "plan.patched" && event.version === patch.baseVersion + 1) return event.diff;
+      }
+      return must<PlanDiff>(undefined, "the event of a patch that applied");
+    },
+    cancel: async (options) =>
+      host.deliver({
+        type: "cancel",
+        ...needOptions({ compensate: z.boolean(), reason: z.string() }, options, "cancel"),
+      }),
+    async resolveEffect(id, resolution) {
+      const { outcome, receipt } = conform(resolutionSchema, resolution, "resolution", "invalid_argument");
+      await host.deliver({
+        type: "resolve",
+        effect: needId(id, "effect's id"),
+        outcome,
+        receipt: toJson(receipt, "The receipt", limits),
+      });
+    },
+    suspend: () => host.suspend(),
+
+    plan: () => host.read((state) => structuredClone(planOf(state, { corrected: true }))),
+    impact: async (id) => host.read((state) => impactOf(state, node(id))),
+    explain: async (id) => host.read((state) => explanationOf(state, node(id))),
+    restoreReport: () => host.read((state) => structuredClone(state.run.report)),
+    events: (options) =>
+      streamEvents(
+        host,
+        store,
+        needOptions({ from: count, follow: z.boolean(), signal: signalSchema }, options, "events"),
+      ),
+    progress: (options) => streamProgress(host, needOptions({ signal: signalSchema }, options, "progress").signal),
+    export: async () => exportRun(store, host.id, await host.read(snapshotOf)),
+  };
+}
