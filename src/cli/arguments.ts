@@ -1,0 +1,29 @@
+import { InvalidArgumentError } from "commander";
+import { isRestitchError, RestitchError } from "../../machines/model/errors.ts";
+import { parseExactJson } from "../../machines/model/exact-json.ts";
+import type { Json } from "../../machines/model/json.ts";
+import { shellLine } from "./text.ts";
+
+/** JSON that was typed in a shell. Errors begin with `what`. */
+export function parseTyped(text: string, what: string): Json {
+  try {
+    return parseExactJson(text, what);
+  } catch (cause) {
+    if (!isRestitchError(cause) || !(cause.cause instanceof SyntaxError)) throw cause;
+    const hint = /^\s*[[{"]/.test(text)
+      ? `Put the whole value in single quotes, so that the shell keeps its double quotes: '{"key": "text"}'`
+      : `Text needs double quotes, which the shell must keep: ${shellLine([JSON.stringify(text)])}`;
+    throw new RestitchError(cause.code, `${cause.message}\n${hint}`, { cause });
+  }
+}
+
+/** For an option that may be given more than once. */
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** For an option that takes a whole number. */
+export const wholeNumber =
+  (least: number) =>
+  (text: string): number => {
+    if (/^\d{1,15}$/.test(text) && Number(text) >= least) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`);
+  };

@@ -1,0 +1,110 @@
+import { constants } from "node:os";
+import { isRestitchError, messageOf, RestitchError } from "../../machines/model/errors.ts";
+import { quote } from "../../machines/model/suggest.ts";
+import type { Run, Runtime, RuntimeOptions } from "../index.ts";
+import type { Config } from "./config.ts";
+import { defaultDatabase, openDatabase, withoutPassword } from "./database.ts";
+import { Output } from "./output.ts";
+import { safe, shellLine } from "./text.ts";
+
+/** One call of the CLI: its shared flags, its output, and what it has opened. */
+export class Cli {
+  readonly flags: { db?: string; config?: string; json?: boolean } = {};
+  readonly out: Output;
+  /** A command that returns without setting it exits 0. */
+  exitCode = 0;
+  /** Ends a command that was interrupted and never called `interruption`. */
+  onUnheededSignal: (error: Error) => void = () => {};
+  readonly #interrupted = new AbortController();
+  #isSignalHeeded = false;
+  #config: Promise<Config> | undefined;
+  #runtime: Promise<Runtime> | undefined;
+  #place = "the config's store";
+
+  constructor(args: string[]) {
+    // Read ahead of the parser, whose own errors must come out as JSON too.
+    const options = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+    this.out = new Output(options.includes("--json"));
+    for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => this.#interrupt(name));
+  }
+
+  /** Aborted by Ctrl-C or SIGTERM, with an `Interrupted`. The caller takes on the duty to return soon after. */
+  interruption(): AbortSignal {
+    this.#isSignalHeeded = true;
+    return this.#interrupted.signal;
+  }
+
+  config(): Promise<Config> {
+    this.#config ??= import("./config.ts").then(({ loadConfig }) => loadConfig(this.flags.config));
+    return this.#config;
+  }
+
+  /**
+   * The one runtime of this call, which is closed when the command returns. `options` go over the config's. Without
+   * `create`, a database that does not exist reads as empty and is not made.
+   */
+  runtime({ create = false, options }: { create?: boolean; options?: RuntimeOptions } = {}): Promise<Runtime> {
+    this.#runtime ??= (async () => {
+      const [config, { createRuntime }, { nodeCommands }] = await Promise.all([
+        this.config(),
+        import("../runtime.ts"),
+        import("../node/commands.ts"),
+      ]);
+      const merged = { ...config.options, ...options };
+      const db = this.flags.db ?? (config.options.store ? undefined : defaultDatabase);
+      if (db !== undefined) this.#place = withoutPassword(db);
+      const store = options?.store ?? (db === undefined ? config.options.store : await openDatabase(db, create));
+      const onError = (error: unknown, runId: string): void =>
+        this.out.note(safe(`${runId ? `Run ${quote(runId)}: ` : ""}${messageOf(error)}`));
+      try {
+        return createRuntime({ onError, ...merged, commands: merged.commands ?? nodeCommands(), store });
+      } catch (cause) {
+        if (!isRestitchError(cause) || !config.path) throw cause;
+        throw new RestitchError(cause.code, `${config.path}: ${cause.message}`, { cause });
+      }
+    })();
+    return this.#runtime;
+  }
+
+  /** A stored run, for reading and for commands. */
+  async open(id: string): Promise<Run> {
+    const runtime = await this.runtime();
+    return runtime.open(id).catch((cause: unknown) => {
+      if (!isRestitchError(cause) || cause.code !== "unknown_run") throw cause;
+      const remedy = `List the runs with \`${this.commandLine("status")}\`, or name another database with --db.`;
+      throw new RestitchError("unknown_run", `There is no run ${quote(id)} in ${this.#place}. ${remedy}`, { cause });
+    });
+  }
+
+  /** A command to paste into a shell. It reaches the same database and config as this call. */
+  commandLine(command: string, ...args: string[]): string {
+    const { db, config } = this.flags;
+    const flags = [...(db ? ["--db", withoutPassword(db)] : []), ...(config ? ["--config", config] : [])];
+    const words = args.some((arg) => /^-\D|^-$/.test(arg)) ? [...flags, "--", ...args] : [...args, ...flags];
+    return shellLine(["restitch", command, ...words]);
+  }
+
+  async close(): Promise<void> {
+    await (await this.#runtime?.catch(() => undefined))?.close();
+  }
+
+  #interrupt(name: NodeJS.Signals): void {
+    const error = new Interrupted(name);
+    if (!this.#interrupted.signal.aborted) {
+      // npm and npx pass on a Ctrl-C that the terminal has sent here too, which must not count as a second one.
+      setTimeout(() => process.once("SIGINT", () => process.exit(error.exitCode)), 500).unref();
+    }
+    this.#interrupted.abort(error);
+    if (!this.#isSignalHeeded) this.onUnheededSignal(error);
+  }
+}
+
+export class Interrupted extends Error {
+  readonly code = "interrupted";
+  readonly exitCode: number;
+
+  constructor(signal: NodeJS.Signals) {
+    super(`Stopped by ${signal}.`);
+    this.exitCode = 128 + constants.signals[signal];
+  }
+}

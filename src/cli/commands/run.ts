@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import type { Json } from "../../../machines/model/json.ts";
+import type { Plan } from "../../../machines/model/plan.ts";
+import { quote } from "../../../machines/model/suggest.ts";
+import { readPlanDocument } from "../../node/plan-file.ts";
+import { collect, parseTyped } from "../arguments.ts";
+import type { Cli } from "../cli.ts";
+import { locating, usageError } from "../errors.ts";
+import { follow } from "../follow.ts";
+
+export const examples = ["run plan.yaml", `run plan.yaml --id order-12 --fact budget=300 --fact city='"Oslo"'`];
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .argument("<plan>", "a JSON or YAML file")
+    .option("--id <id>", "the run's id; the same id with the same plan restores the run")
+    .option("--fact <id=json>", "a value for one of the plan's facts (repeatable)", collect)
+    .action(async (file: string, { id, fact = [] }: { id?: string; fact?: string[] }) => {
+      const facts = parseFacts(fact);
+      const plan = await readPlanDocument(file);
+      const runtime = await cli.runtime({ create: true });
+      const run = await locating(file, plan, () => runtime.start(plan.value as Plan, { id, facts }));
+      await follow(cli, run);
+    });
+}
+
+function parseFacts(pairs: string[]): Record<string, Json> {
+  const facts = new Map<string, Json>();
+  for (const pair of pairs) {
+    const [, id, json = ""] = /^(.+?)=(.*)$/s.exec(pair) ?? [];
+    if (id === undefined) throw usageError(`--fact takes ID=JSON, such as budget=300, and got ${quote(pair)}.`);
+    if (facts.has(id)) throw usageError(`--fact gives ${quote(id)} twice. Remove one.`);
+    facts.set(id, parseTyped(json, `The fact ${quote(id)}`));
+  }
+  return Object.fromEntries(facts);
+}

@@ -1,0 +1,34 @@
+import { statSync } from "node:fs";
+import { RestitchError } from "../../machines/model/errors.ts";
+import type { Store } from "../../persistence/store.ts";
+
+export const defaultDatabase = ".restitch/runs.db";
+
+/** The store that `--db` names. It is absent when there is no such file and none may be made. */
+export async function openDatabase(db: string, create: boolean): Promise<Store | undefined> {
+  if (/^postgres(ql)?:\/\//i.test(db)) return (await import("../postgres.ts")).postgresStore(db);
+  if (db === "" || /^[a-z][\w+.-]+:\/\//i.test(db)) {
+    throw new RestitchError("invalid_argument", "--db takes the path of a SQLite file, or a postgres:// URL.");
+  }
+  if (!create && isAbsent(db)) return undefined;
+  return (await import("../sqlite.ts")).sqliteStore(db);
+}
+
+function isAbsent(path: string): boolean {
+  try {
+    const stats = statSync(path);
+    return stats.isFile() && stats.size === 0;
+  } catch (error) {
+    // Any other fault is the store's to describe.
+    return (error as NodeJS.ErrnoException).code === "ENOENT";
+  }
+}
+
+/** Takes the password out of each PostgreSQL URL in a text, even one that was not percent-encoded. */
+export const withoutPassword = (text: string): string =>
+  text.replace(/postgres(?:ql)?:\/\/.*/gi, (url) =>
+    url
+      .replace(/([?&])(?:ssl)?password=[^&]*&?/gi, "$1")
+      .replace(/[?&]$/, "")
+      .replace(/(\/\/[^:/]*):.*@/, "$1@"),
+  );

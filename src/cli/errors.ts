@@ -1,0 +1,37 @@
+import { isRestitchError, messageOf, type Problem, RestitchError } from "../../machines/model/errors.ts";
+import type { Document } from "../node/source.ts";
+import { Interrupted } from "./cli.ts";
+import { withoutPassword } from "./database.ts";
+import type { Output } from "./output.ts";
+import { safeLines } from "./text.ts";
+
+export const usageError = (message: string): RestitchError => new RestitchError("invalid_argument", message);
+
+/** Runs `use` on a document's value. If it refuses the value, each problem gets its file and line. */
+export async function locating<T>(file: string, document: Document, use: () => T | Promise<T>): Promise<T> {
+  try {
+    return await use();
+  } catch (cause) {
+    if (!isRestitchError(cause) || cause.problems.length === 0) throw cause;
+    const problems = cause.problems.map((problem) => ({ ...problem, file, line: document.lineOf(problem.path) }));
+    const lines = problems.slice(0, 10).map(({ line, message }) => `${file}${line ? `:${line}` : ""}: ${message}`);
+    const more = problems.length > lines.length ? ["There are more problems."] : [];
+    throw new RestitchError(cause.code, [...lines, ...more].join("\n"), { cause, problems });
+  }
+}
+
+/** Faults of the machine or of Restitch. Every other code means that the call was wrong. */
+const faults = ["internal", "store_unavailable", "store_damaged", "journal_damaged"];
+
+/** Prints an error without its stack, and gives the exit code. */
+export function report(out: Output, error: unknown): number {
+  const isCoded = isRestitchError(error) || error instanceof Interrupted;
+  const code = isCoded ? error.code : "internal";
+  const message = withoutPassword(messageOf(error));
+  const problems: readonly Problem[] = isRestitchError(error) ? error.problems : [];
+  out.frame([]);
+  out.result({ error: { code, message, ...(problems.length > 0 && { problems }) } });
+  out.note(`error [${code}]: ${safeLines(message)}`);
+  if (error instanceof Interrupted) return error.exitCode;
+  return faults.includes(code) ? 1 : 2;
+}
