@@ -41,7 +41,10 @@ async function load(path: string): Promise<Record<string, unknown>> {
     return await import(url);
   } catch (error) {
     const { code = "", stack = "" } = (error ?? {}) as NodeJS.ErrnoException;
-    if (/_TYPESCRIPT_|_TYPE_STRIPPING/.test(code) || (code === "ERR_UNKNOWN_FILE_EXTENSION" && /\.[cm]?ts$/.test(path))) {
+    if (
+      /_TYPESCRIPT_|_TYPE_STRIPPING/.test(code) ||
+      (code === "ERR_UNKNOWN_FILE_EXTENSION" && /\.[cm]?ts$/.test(path))
+    ) {
       const remedy = 'Install tsx and set NODE_OPTIONS="--import tsx", or write the config in JavaScript.';
       const hint = code === "ERR_UNKNOWN_FILE_EXTENSION" ? "Node 22.18 and later can" : messageOf(error);
       throw refusal(`Node ${process.versions.node} cannot load the TypeScript in ${path} (${hint}). ${remedy}`, error);

@@ -75,6 +75,8 @@ export async function execute(cli: Cli, args: string[]): Promise<void> {
     }
     if (help !== "") cli.out.note(help);
     const message = help === "" ? error.message.replace(/^error: /, "").replace(/\n/g, " ") : "name a command";
-    throw usageError(`${message.replace(/^./, (c) => c.toUpperCase()).replace(/[^.)]$/, "$&.")} See \`${helpCommand}\`.`);
+    throw usageError(
+      `${message.replace(/^./, (c) => c.toUpperCase()).replace(/[^.)]$/, "$&.")} See \`${helpCommand}\`.`,
+    );
   }
 }

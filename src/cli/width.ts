@@ -1,5 +1,6 @@
 const graphemes = new Intl.Segmenter();
-const wide = /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60\u{20000}-\u{3ffff}]|\ufe0f/u;
+const wide =
+  /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60\u{20000}-\u{3ffff}]|\ufe0f/u;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: it finds colour codes, which take no room
 const colour = /(\x1b\[\d+m)/;
 
