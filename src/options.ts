@@ -8,9 +8,11 @@ import type { Services } from "../actors/driver/services.ts";
 import type { Commands } from "../actors/work/commands.ts";
 import type { AnyEffect } from "../actors/work/effect.ts";
 import type { Hooks } from "../actors/work/hooks.ts";
+import type { AnyPreflight } from "../actors/work/preflight.ts";
 import { catalogueOf, type Registry, register } from "../actors/work/registry.ts";
 import type { Worker } from "../actors/work/worker.ts";
-import { messageOf } from "../machines/model/errors.ts";
+import { auditScheduleSchema } from "../machines/model/audit.ts";
+import { messageOf, RestitchError } from "../machines/model/errors.ts";
 import {
   type BreakerOptions,
   defaultBreaker,
@@ -20,7 +22,7 @@ import {
   type Policy,
   type Stops,
 } from "../machines/model/policy.ts";
-import { amount, conform, positiveAmount, positiveCount, strings } from "../machines/model/schema.ts";
+import { amount, conform, name, positiveAmount, positiveCount, strings } from "../machines/model/schema.ts";
 import { memoryStore } from "../persistence/memory.ts";
 import type { Store } from "../persistence/store.ts";
 
@@ -28,7 +30,7 @@ export interface RuntimeOptions extends Hooks {
   /** `memoryStore()` by default. The runtime closes it when it is closed. */
   store?: Store;
   workers?: Record<string, Worker>;
-  effects?: readonly AnyEffect[];
+  effects?: readonly (AnyEffect | AnyPreflight)[];
   /** How many attempts of one run may be at work at once. 8 by default. */
   concurrency?: number;
   /** Lets plans run programs: `nodeCommands()` from "restitch/node". */
@@ -75,6 +77,9 @@ const optionsSchema = z.strictObject({
   judge: callback,
   signatures: maybe(z.array(z.strictObject({ match: z.unknown(), node: z.string() }))),
   mayContinue: callback,
+  audits: maybe(
+    z.array(z.strictObject({ name, when: auditScheduleSchema, run: z.function(), timeoutMs: maybe(positiveAmount) })),
+  ),
 } satisfies Record<keyof RuntimeOptions, z.ZodMiniType>);
 
 const over = <T extends object>(defaults: T, given: Partial<T> = {}): T => ({
@@ -95,7 +100,11 @@ export function servicesFor(options: RuntimeOptions): Services {
     commands,
   } = options;
   const limits = over(defaultLimits, options.limits);
-  const hooks = { replan, approvePatches, judge, signatures, mayContinue };
+  const { audits = [] } = options;
+  const schedules = new Map(audits.map((audit) => [audit.name, audit.when]));
+  if (schedules.size < audits.length)
+    throw new RestitchError("invalid_config", "Two audits have the same name. Rename one.");
+  const hooks = { audits, replan, approvePatches, judge, signatures, mayContinue };
   const registry: Registry = { ...register(options.workers ?? {}, options.effects ?? []), ...hooks, commands, limits };
   const policy: Policy = {
     ...catalogueOf(registry),
@@ -106,6 +115,7 @@ export function servicesFor(options: RuntimeOptions): Services {
     breaker: over(defaultBreaker, options.breaker),
     replans: replan !== undefined,
     judges: judge !== undefined,
+    audits: schedules,
     allow: options.allow ?? {},
   };
   const store = withCodedErrors(options.store ?? memoryStore({ clock }));

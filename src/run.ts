@@ -12,6 +12,7 @@ import { type Plan, type Scope, scopeSchema } from "../machines/model/plan.ts";
 import { conform, count, strings } from "../machines/model/schema.ts";
 import { quote } from "../machines/model/suggest.ts";
 import { type Explanation, explanationOf } from "../machines/queries/explain.ts";
+import { defaultHandoffChars, type Handoff, handoffOf } from "../machines/queries/handoff.ts";
 import { type Impact, impactOf } from "../machines/queries/impact.ts";
 import { changeBy, planOf } from "../machines/queries/plan-change.ts";
 import { type RunResult, resultOf } from "../machines/queries/result.ts";
@@ -56,6 +57,8 @@ export interface Run {
   impact(id: string): Promise<Impact>;
   /** Why a node is as it is. */
   explain(id: string): Promise<Explanation>;
+  /** A brief for the next stage, within `maxChars` of JSON (16,000 by default). */
+  handoff(options?: { maxChars?: number }): Promise<Handoff>;
   /** What each step of the checklist found when the run was last restored. */
   restoreReport(): Promise<{ step: ChecklistStep; findings: string[] }[]>;
   /** The journal from the event `from` on. With `follow` it waits for more, until the signal or the runtime's close. */
@@ -67,7 +70,7 @@ export interface Run {
 
 const resolutionSchema = z.strictObject({ outcome: z.enum(resolutions), receipt: z.optional(z.unknown()) });
 
-export function handleOf(host: Host, { store, policy }: Services): Run {
+export function handleOf(host: Host, { store, policy, clock }: Services): Run {
   const { limits } = policy;
   const node = (id: unknown): string => needId(id, "node's id");
   const { getSnapshot, subscribe } = host.audience.view;
@@ -131,6 +134,10 @@ export function handleOf(host: Host, { store, policy }: Services): Run {
     plan: () => host.read((state) => structuredClone(planOf(state, { corrected: true }))),
     impact: async (id) => host.read((state) => impactOf(state, node(id))),
     explain: async (id) => host.read((state) => explanationOf(state, node(id))),
+    async handoff(options) {
+      const { maxChars = defaultHandoffChars } = needOptions({ maxChars: count }, options, "handoff");
+      return host.read((state) => handoffOf(state, clock.now(), maxChars));
+    },
     restoreReport: () => host.read((state) => structuredClone(state.run.report)),
     events: (options) =>
       streamEvents(

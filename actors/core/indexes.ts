@@ -1,4 +1,5 @@
 import { hasEnded, isSettled, type Status, statuses } from "../../machines/model/artifact.ts";
+import { confirmationOf } from "../../machines/model/effect-state.ts";
 import { addTo, keep, type Node } from "../../machines/model/graph.ts";
 import type { Indexes, Question, RunState } from "../../machines/model/state.ts";
 import { type TaskContext, type TaskState, untouched } from "../../machines/model/task-state.ts";
@@ -30,6 +31,7 @@ export class RunIndexes implements Indexes {
   readonly #state: RunState;
   readonly #unsettledSources = new Map<string, number>();
   readonly #unsettledChildren = new Map<string, number>();
+  readonly #unsettledInStage = new Map<string, number>();
   readonly #readers = new Map<string, Set<string>>();
   readonly #effectsOf = new Map<string, Set<string>>();
   readonly #questionsOf = new Map<string, Set<string>>();
@@ -46,6 +48,7 @@ export class RunIndexes implements Indexes {
   unsettledSources = (id: string): number => this.#unsettledSources.get(id) ?? 0;
   unsettledChildren = (parent: string, group: string): number =>
     this.#unsettledChildren.get(groupKey(parent, group)) ?? 0;
+  unsettledInStage = (stage: string): number => this.#unsettledInStage.get(stage) ?? 0;
   readers = (id: string): Iterable<string> => this.#readers.get(id) ?? nothing;
   effectsOf = (task: string): Iterable<string> => this.#effectsOf.get(task) ?? nothing;
   openQuestionsOf = (task: string): Iterable<string> => this.#questionsOf.get(task) ?? nothing;
@@ -59,6 +62,7 @@ export class RunIndexes implements Indexes {
   }
 
   get busy(): boolean {
+    if (this.#state.audits.size > 0 && !this.#state.run.cancelled) return true;
     return this.slots.inUse + this.#backingOff.size + this.#busyEffects.size > 0 || this.slots.next() !== undefined;
   }
 
@@ -81,7 +85,9 @@ export class RunIndexes implements Indexes {
   tally(node: Node | undefined, status: Status, sign: 1 | -1): void {
     if (node?.kind !== "task") return;
     this.counts[status] += sign;
-    if (!node.child || isSettled(status)) return;
+    if (isSettled(status)) return;
+    if (node.task.stage !== undefined) add(this.#unsettledInStage, node.task.stage, sign);
+    if (!node.child) return;
     const { parent, group } = node.child;
     if (add(this.#unsettledChildren, groupKey(parent, group), sign) === 0) this.nodeAgenda.add(parent);
   }
@@ -147,6 +153,9 @@ export class RunIndexes implements Indexes {
     this.#effectDeadlines.set(id, flight?.dueAt);
     this.effectAgenda.add(id);
     this.nodeAgenda.add(task);
+    // A Confirm that came to nothing leaves its Try to be cleaned up.
+    if (effect.status === "idle" && effect.context.name.endsWith(confirmationOf("")))
+      for (const other of this.effectsOf(task)) this.effectAgenda.add(other);
   }
 
   questionChanged({ id, task, status }: Question): void {

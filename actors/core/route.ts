@@ -4,6 +4,7 @@ import type { AttemptInput, Command, Input } from "../../machines/model/inputs.t
 import type { Env, RunState } from "../../machines/model/state.ts";
 import { quote } from "../../machines/model/suggest.ts";
 import { currentAttempt } from "../../machines/queries/readiness.ts";
+import { takeAudit } from "../../machines/rules/audit.ts";
 import { cancel } from "../../machines/rules/cancel.ts";
 import { expand } from "../../machines/rules/expand.ts";
 import { correct, invalidate, suspect } from "../../machines/rules/invalidate.ts";
@@ -28,6 +29,8 @@ export function route(state: RunState, env: Env, input: Input): Events {
       return takeStep(state, input);
     case "attempt.spent":
       return takeSpend(input);
+    case "audit.ended":
+      return takeAudit(state, input);
     case "call.ended":
       return takeCall(state, input);
     case "driver.arrived":

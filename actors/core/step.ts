@@ -4,6 +4,7 @@ import type { Env } from "../../machines/model/state.ts";
 import { effectOf, effectPolicy } from "../../machines/queries/effects.ts";
 import { isResting } from "../../machines/queries/result.ts";
 import { admit } from "../../machines/rules/admit.ts";
+import { requestAudits } from "../../machines/rules/audit.ts";
 import { compensate } from "../../machines/rules/compensate.ts";
 import { isOutOfTime, meetDeadline, meetTimeBudget } from "../../machines/rules/deadlines.ts";
 import { diagnose } from "../../machines/rules/diagnose.ts";
@@ -74,6 +75,8 @@ export class Step {
         yield* this.#react();
       }
     }
+    for (const event of env.policy.audits.size > 0 ? [...this.events] : [])
+      yield* this.record(requestAudits(system, env, event));
     yield* this.record(declarePhase(system, index.busy));
   }
 

@@ -10,6 +10,7 @@ import { effectChart } from "../../machines/charts/effect.ts";
 import { entrust, type SupervisorEvent, supervisorChart } from "../../machines/charts/supervisor.ts";
 import { taskChart } from "../../machines/charts/task.ts";
 import { isSettled, type Status } from "../../machines/model/artifact.ts";
+import type { PendingAudit } from "../../machines/model/audit.ts";
 import type { EffectState } from "../../machines/model/effect-state.ts";
 import { messageOf, RestitchError } from "../../machines/model/errors.ts";
 import type { Breaker, Goal, JournalEvent } from "../../machines/model/events.ts";
@@ -48,6 +49,7 @@ export class System implements RunState {
   readonly breakers = new Table<Breaker>();
   readonly history = new Table<HistoryEntry>();
   readonly programs = new Table<true>();
+  readonly audits = new Table<PendingAudit>();
   readonly index: RunIndexes = new RunIndexes(this);
 
   readonly #supervisor: Actor<typeof supervisorChart>;
@@ -70,9 +72,9 @@ export class System implements RunState {
       const effect = this.effects.get(id);
       return effect && { value: effect.status, context: effect.context };
     });
-    const { values, goals, breakers, history, programs } = this;
+    const { values, goals, breakers, history, programs, audits } = this;
     entrust(this.#supervisor, {
-      ...{ values, goals, breakers, history, programs },
+      ...{ values, goals, breakers, history, programs, audits },
       changeGraph: (put, remove) => this.#changeGraph(put, remove),
       question: (id) => this.questions.get(id),
       putQuestion: (question) => this.#putQuestion(question),
@@ -98,8 +100,8 @@ export class System implements RunState {
 
   /** Every table, by the name that it has in a snapshot. */
   get tables(): Record<string, Table<unknown>> {
-    const { tasks, effects, questions, values, goals, breakers, history, programs } = this;
-    return { nodes: this.graph.nodes, tasks, effects, questions, values, goals, breakers, history, programs };
+    const { tasks, effects, questions, values, goals, breakers, history, programs, audits } = this;
+    return { nodes: this.graph.nodes, tasks, effects, questions, values, goals, breakers, history, programs, audits };
   }
 
   node(id: string): TaskState {

@@ -9,6 +9,7 @@ import { route } from "../core/route.ts";
 import { Step, type Work } from "../core/step.ts";
 import type { Touched } from "../core/system.ts";
 import { Attempts } from "./attempts.ts";
+import { Audits } from "./audits.ts";
 import { Calls } from "./calls.ts";
 import { gently, within } from "./clock.ts";
 import { type Envelope, encodeReply, type Outlet } from "./envelope.ts";
@@ -46,6 +47,7 @@ export class Driver {
   readonly #tenure: Tenure;
   readonly #attempts: Attempts;
   readonly #calls: Calls;
+  readonly #audits: Audits;
   #isLeaving = false;
 
   constructor(replica: Replica, services: Services, outlet: Outlet, tenure: Tenure) {
@@ -54,6 +56,7 @@ export class Driver {
     this.#services = services;
     this.#tenure = { ...tenure };
     this.#attempts = new Attempts(replica.system, services, outlet, () => this.#env());
+    this.#audits = new Audits(replica.system, services, outlet);
     this.#calls = new Calls(replica.system, services, outlet, this.lease.token);
   }
 
@@ -99,7 +102,11 @@ export class Driver {
     // Even a driver that is leaving makes the calls that it has intended, or they would be left in doubt.
     for (const id of touched.effects) this.#calls.align(id);
     for (const id of touched.nodes) this.#attempts.align(id, !this.#isLeaving);
-    return { touched, settle: () => batch.forEach((envelope, index) => void envelope.settle?.(errors[index])) };
+    const settle = (): void => {
+      batch.forEach((envelope, index) => void envelope.settle?.(errors[index]));
+      if (!this.#isLeaving) this.#audits.align();
+    };
+    return { touched, settle };
   }
 
   *#decide(step: Step, env: Env, batch: readonly Envelope[]): Work<(Error | undefined)[]> {
@@ -130,6 +137,7 @@ export class Driver {
   /** Stops launching, aborts the workers, and waits a bounded time for them and for the calls under way. */
   async windDown(): Promise<void> {
     this.#isLeaving = true;
+    this.#audits.abortAll();
     const workers = this.#attempts.suspend();
     await within(suspendMs - abortMs, Promise.all([workers, this.#calls.landed()]));
     this.#calls.abortAll();
@@ -139,6 +147,7 @@ export class Driver {
   /** The lease is gone. Calls under way go on, and their outcomes reach the next driver through the inbox. */
   abandon(): void {
     this.#isLeaving = true;
+    this.#audits.abortAll();
     void this.#attempts.suspend();
   }
 

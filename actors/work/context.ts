@@ -6,10 +6,12 @@ import { taskSchema } from "../../machines/model/plan.ts";
 import { brief, conform } from "../../machines/model/schema.ts";
 import { quote } from "../../machines/model/suggest.ts";
 import type { Assignment } from "../../machines/queries/assignment.ts";
+import { defaultHandoffChars } from "../../machines/queries/handoff.ts";
 import { absent, allConstraints } from "../../machines/queries/versions.ts";
 import { collect } from "./children.ts";
 import { errorFor } from "./classify.ts";
 import type { Link } from "./link.ts";
+import { runPreflight } from "./preflight.ts";
 import type { Registry } from "./registry.ts";
 import { isStandard, jsonSchemaOf, parseWith } from "./standard-schema.ts";
 import { Steps } from "./steps.ts";
@@ -73,7 +75,7 @@ export function createContext(
       : ask(name, { ...options, default: undefined }, `${correction} (${brief(answer)} was refused: ${problem})`);
   }
 
-  return {
+  const ctx: WorkerContext = {
     run: link.run,
     task,
     input: task.input ?? null,
@@ -136,6 +138,11 @@ export function createContext(
       );
       return Object.fromEntries(results.map(({ key, value = null }) => [key, value]));
     },
+    preflight: (preflight, args) => runPreflight(ctx, preflight, args) as never,
+    async handoff({ maxChars = defaultHandoffChars } = {}) {
+      noteRead(allConstraints);
+      return (await link.request({ type: "handoff", maxChars })) as never;
+    },
     spend(cost) {
       if (!(Number.isFinite(cost) && cost >= 0))
         throw misuse("invalid_argument", `spent ${String(cost)}. A cost is a number, 0 or more.`);
@@ -145,6 +152,7 @@ export function createContext(
     cite: (...references) => void evidence.push(...references.map(String)),
     skip: (reason) => new Skip(String(reason ?? "")),
   };
+  return ctx;
 }
 
 /** The context as a worker's own schemas read it. */

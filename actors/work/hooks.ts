@@ -3,6 +3,7 @@ import type { Json } from "../../machines/model/json.ts";
 import type { Patch } from "../../machines/model/patch.ts";
 import type { Plan } from "../../machines/model/plan.ts";
 import type { HistoryEntry } from "../../machines/model/state.ts";
+import type { Audit } from "./audit.ts";
 import type { Awaitable, WorkerContext } from "./worker.ts";
 
 export interface TaskFailed {
@@ -53,4 +54,5 @@ export interface Hooks {
   judge?: Judge;
   signatures?: readonly Signature[];
   mayContinue?: MayContinue;
+  audits?: readonly Audit[];
 }

@@ -4,12 +4,13 @@ import { quote } from "../../machines/model/suggest.ts";
 import type { Commands } from "./commands.ts";
 import type { AnyEffect } from "./effect.ts";
 import type { Hooks } from "./hooks.ts";
+import { type AnyPreflight, effectsOf } from "./preflight.ts";
 import type { AnyWorkerDefinition, Worker } from "./worker.ts";
 
 /** The code that a runtime can call. */
 export interface Registry extends Hooks {
   workers: ReadonlyMap<string, AnyWorkerDefinition>;
-  effects: ReadonlyMap<string, AnyEffect>;
+  effects: ReadonlyMap<string, AnyEffect & { temporary?: boolean }>;
   commands?: Commands;
   limits: Limits;
 }
@@ -18,7 +19,7 @@ const misconfigured = (message: string): RestitchError => new RestitchError("inv
 
 export function register(
   workers: Record<string, Worker>,
-  listed: readonly AnyEffect[],
+  listed: readonly (AnyEffect | AnyPreflight)[],
 ): Pick<Registry, "workers" | "effects"> {
   const definitions = new Map<string, AnyWorkerDefinition>();
   for (const [name, worker] of Object.entries(workers)) {
@@ -30,14 +31,18 @@ export function register(
     definitions.set(name, definition);
   }
   const effects = new Map<string, AnyEffect>();
-  for (const effect of [...listed, ...[...definitions.values()].flatMap((worker) => worker.effects ?? [])]) {
-    checkEffect(effect);
-    if ((effects.get(effect.name) ?? effect) !== effect)
-      throw misconfigured(`Two effects are named ${quote(effect.name)}. Rename one.`);
-    effects.set(effect.name, effect);
+  for (const given of new Set([...listed, ...[...definitions.values()].flatMap((worker) => worker.effects ?? [])])) {
+    for (const effect of isPreflight(given) ? effectsOf(given) : [given]) {
+      checkEffect(effect);
+      if (effects.has(effect.name)) throw misconfigured(`Two effects are named ${quote(effect.name)}. Rename one.`);
+      effects.set(effect.name, effect);
+    }
   }
   return { workers: definitions, effects };
 }
+
+const isPreflight = (given: AnyEffect | AnyPreflight): given is AnyPreflight =>
+  typeof (given as AnyPreflight | undefined)?.try === "function";
 
 function checkEffect(effect: AnyEffect): void {
   if (typeof effect?.name !== "string" || effect.name === "" || typeof effect.execute !== "function") {
@@ -63,8 +68,10 @@ function policyOf({
   reconcileCompensation,
   idempotent,
   settleMs,
-}: AnyEffect): EffectPolicy {
+  temporary,
+}: AnyEffect & { temporary?: boolean }): EffectPolicy {
   return {
+    temporary,
     onChange: onChange ?? (compensate ? "compensate" : "ask"),
     reconciles: reconcile !== undefined,
     compensates: compensate !== undefined,

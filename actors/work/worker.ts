@@ -2,7 +2,9 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Json } from "../../machines/model/json.ts";
 import type { Task } from "../../machines/model/plan.ts";
 import type { Feedback } from "../../machines/queries/feedback.ts";
+import type { Handoff } from "../../machines/queries/handoff.ts";
 import type { AnyEffect, Effect } from "./effect.ts";
+import type { AnyPreflight, Preflight } from "./preflight.ts";
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -61,6 +63,10 @@ export interface WorkerContext<Inputs = Record<string, Json>, Input = Json, Item
   ask<Answer = Json>(name: string, options: AskOptions<Answer>): Promise<Answer>;
   /** Adds child tasks and gives their outputs by id. It rejects if one of them fails. */
   expand(name: string, tasks: Task[]): Promise<Record<string, Json>>;
+  /** Tests an assumption before costly work, and gives the evidence. It rejects if the assumption fails. */
+  preflight<Args, Evidence>(preflight: Preflight<Args, Evidence>, args: Args): Promise<Evidence>;
+  /** The goal, all constraints (which it reads), and the statuses and writes of what the task rests on. */
+  handoff(options?: { maxChars?: number }): Promise<Handoff>;
   /** Counts cost against the budget. It resolves once that is on disk, and need not be awaited. */
   spend(cost: number): Promise<void>;
   /** Sends data to `run.progress()`. It is not stored. */
@@ -89,7 +95,7 @@ export interface WorkerDefinition<
   /** A new version redoes what older ones made. */
   version?: string;
   /** Effects to register along with the worker. */
-  effects?: readonly AnyEffect[];
+  effects?: readonly (AnyEffect | AnyPreflight)[];
   /** The worker may change more than its value, so unless its task has `produces` its dependants are never spared. */
   alwaysPropagate?: boolean;
 }

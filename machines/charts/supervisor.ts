@@ -1,4 +1,5 @@
 import { type AnyActorRef, assign, enqueueActions, setup } from "xstate";
+import { auditKeyOf, type PendingAudit } from "../model/audit.ts";
 import type { Breaker, Goal, RunEvent, Stamp } from "../model/events.ts";
 import { type Node, nodesOf } from "../model/graph.ts";
 import { deepFreeze, type Json } from "../model/json.ts";
@@ -12,6 +13,7 @@ export interface Holdings {
   breakers: Map<string, Breaker>;
   history: Map<string, HistoryEntry>;
   programs: Map<string, true>;
+  audits: Map<string, PendingAudit>;
   changeGraph(put: readonly Node[], remove: readonly string[]): void;
   question(id: string): Question | undefined;
   putQuestion(question: Question): void;
@@ -88,7 +90,10 @@ export const supervisorChart = setup({
       run.cancelled = { reason: run.cancelled?.reason ?? reason, compensate };
     }),
 
-    takePatch: update<"plan.patched">((run, { version, head }) => Object.assign(run, { planVersion: version, head })),
+    takePatch: update<"plan.patched">((run, { version, head, seq }) => {
+      if (head.goal !== run.head.goal) run.goalSeq = seq;
+      Object.assign(run, { planVersion: version, head });
+    }),
     raiseConstraintVersion: update<"constraints.changed">((run) => void run.constraintVersion++),
     remember: write<"plan.patched" | "replan.started" | "replan.failed">(({ history }, event) =>
       history.set(String(event.seq), historyEntry(event)),
@@ -126,6 +131,11 @@ export const supervisorChart = setup({
     setBreaker: write<"breaker.changed">(({ breakers }, { worker, breaker }) =>
       breaker ? breakers.set(worker, breaker) : breakers.delete(worker),
     ),
+
+    wantAudit: write<"audit.requested">(({ audits }, { audit, trigger }) =>
+      audits.set(auditKeyOf({ audit, trigger }), { audit, trigger }),
+    ),
+    endAudit: write<"audit.finished">(({ audits }, event) => audits.delete(auditKeyOf(event))),
 
     openQuestion: write<"question.asked">((held, { question }) => held.putQuestion({ ...question, status: "open" })),
     answerQuestion: closeQuestion("answered"),
@@ -169,6 +179,8 @@ export const supervisorChart = setup({
     "question.answered": { actions: "answerQuestion" },
     "question.expired": { actions: "expireQuestion" },
     "question.withdrawn": { actions: "withdrawQuestion" },
+    "audit.requested": { actions: "wantAudit" },
+    "audit.finished": { actions: "endAudit" },
     "result.late": {},
     "actors.retired": { actions: "retire" },
     "*": { actions: "refuseEvent" },

@@ -29,7 +29,7 @@ export const updates = {
       forgetWork(task);
     }
     for (const group of task.groups ?? []) group.used = false;
-    task.basis = { attemptId, worker, version, inputs, constraintVersion };
+    task.basis = { seq: event.seq, attemptId, worker, version, inputs, constraintVersion };
     task.attempt = { id: attemptId, kind: "work", deadline };
     task.attempts++;
     clear(task, "owes", "awaiting", "artifact", "trusted", "endedOn", "failure", "doubt", "unheard", "spared");
@@ -103,7 +103,8 @@ export const updates = {
     task.artifact = artifact;
     task.revision++;
   },
-  trust(task: TaskContext, { checks, notes, expiresAt, at }: On<"task.passed">): void {
+  trust(task: TaskContext, { checks, notes, expiresAt, at, seq }: On<"task.passed">): void {
+    task.changedSeq = seq;
     endAttempt(task);
     if (task.artifact) task.artifact = { ...task.artifact, checkedAt: at, checks, notes, expiresAt };
     if (task.ladder?.hypotheses) task.ladder.hypotheses = undefined;
@@ -239,6 +240,7 @@ function reset(task: TaskContext, cause: TaskContext["cause"], renew: boolean | 
   clear(task, "failure", "recovery", "decision", "endedOn", "blockedBy", "skipReason", "offered", "spared");
   for (const group of task.groups ?? []) group.open = false;
   task.cause = cause;
+  task.changedSeq = cause?.seq;
   if (!renew) return;
   task.owes = "renewed";
   clear(task, "ladder");

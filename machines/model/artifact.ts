@@ -49,7 +49,7 @@ export const failureSchema = z.object({
   kind: z.enum(failureKinds),
   message: z.string(),
   /** Who found it. Absent for the worker itself. */
-  source: maybe(z.enum(["check", "review", "person", "diagnosis", "runtime"])),
+  source: maybe(z.enum(["check", "review", "person", "diagnosis", "audit", "runtime"])),
   blame: maybe(z.string()),
   retryAfterMs: maybe(z.number()),
   issues: maybe(strings),

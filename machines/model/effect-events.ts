@@ -44,7 +44,7 @@ export const effectEventSchemas = [
   event("effect.kept", { args: maybe(text) }),
   /** A person takes the write off the ledger's hands, so that the next one is new. */
   event("effect.forgotten", { outcome: z.enum(["absent", "redo"]) }),
-  event("effect.released", { reason: z.enum(["changed", "unused", "ancestor", "cancelled"]) }),
+  event("effect.released", { reason: z.enum(["changed", "unused", "ancestor", "cancelled", "temporary"]) }),
   event("effect.compensating", { call: callSchema, generation: z.number(), idempotencyKey: text }),
   event("effect.compensated", { by: z.enum(["call", "reconcile", "person"]) }),
   event("effect.renewed", {}),

@@ -23,7 +23,7 @@ export interface EffectContext {
   standsFor?: string;
   /** It was kept though nothing calls for it. */
   standing?: boolean;
-  released?: "changed" | "unused" | "ancestor" | "cancelled";
+  released?: "changed" | "unused" | "ancestor" | "cancelled" | "temporary";
   /** Set once a compensation is intended. From then on the receipt is never reused. */
   undo?: { idempotencyKey: string };
   /** Why it is idle. */
@@ -64,3 +64,6 @@ export const effectIdOf = (task: string, name: string, key: string): string =>
   (key === "" ? [task, name] : [task, name, key])
     .map((part) => part.replaceAll("%", "%25").replaceAll(":", "%3A"))
     .join(":");
+
+/** The name of the effect that confirms a preflight. Its key is the idempotency key of the Try. */
+export const confirmationOf = (preflight: string): string => `${preflight}.confirm`;

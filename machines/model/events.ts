@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { failureSchema } from "./artifact.ts";
+import { auditFindingSchema, auditStampSchema, triggerSchema } from "./audit.ts";
 import { effectEventSchemas } from "./effect-events.ts";
 import { nodeSchema } from "./graph.ts";
 import { diffSchema } from "./patch.ts";
@@ -94,6 +95,16 @@ const runEventSchemas = [
   event("question.answered", { task: text, id: text, hash: text, by: z.enum(["person", "default"]) }),
   event("question.expired", { task: text, id: text }),
   event("question.withdrawn", { task: text, id: text }),
+  event("audit.requested", { audit: text, trigger: triggerSchema }),
+  /** A stale audit read a version that the run has left. Its findings are recorded and not applied. */
+  event("audit.finished", {
+    audit: text,
+    trigger: triggerSchema,
+    read: auditStampSchema,
+    findings: z.array(auditFindingSchema),
+    error: maybe(text),
+    stale: z.boolean(),
+  }),
   /** A result or receipt came when nothing could use it. It is history only. */
   event("result.late", { task: text, attemptId: maybe(text), effect: maybe(text), hash: text }),
 ] as const;

@@ -1,4 +1,5 @@
 import type { Diagnosis, Failure, Versions } from "./artifact.ts";
+import type { AuditFinding, AuditStamp, PendingAudit } from "./audit.ts";
 import type { AskedQuestion, RunEvent } from "./events.ts";
 import type { Json } from "./json.ts";
 import type { Patch } from "./patch.ts";
@@ -31,7 +32,8 @@ export type Request =
   | { type: "ask"; question: Omit<AskedQuestion, "id" | "task" | "deadline">; timeoutMs?: number }
   | { type: "effect"; name: string; key: string; args: Json; program?: Task["effect"] }
   | { type: "expand"; name: string; children: Child[]; concurrency?: number }
-  | { type: "vet"; patch: Patch };
+  | { type: "vet"; patch: Patch }
+  | { type: "handoff"; maxChars: number };
 
 /** Where a diagnosis found the root cause. */
 export interface Finding extends Pick<Diagnosis, "method" | "evidence"> {
@@ -90,4 +92,11 @@ export interface Arrival {
   inherited?: Extract<RunEvent, { type: "budget.inherited" }>;
 }
 
-export type Input = Command | AttemptInput | CallInput | Arrival | { type: "driver.leaving" };
+export interface AuditInput extends PendingAudit {
+  type: "audit.ended";
+  read: AuditStamp;
+  findings: AuditFinding[];
+  error?: string;
+}
+
+export type Input = Command | AuditInput | AttemptInput | CallInput | Arrival | { type: "driver.leaving" };

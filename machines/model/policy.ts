@@ -1,3 +1,4 @@
+import type { AuditSchedule } from "./audit.ts";
 import { defaultValueLimits, type ValueLimits } from "./json.ts";
 import type { Task } from "./plan.ts";
 
@@ -49,6 +50,8 @@ export interface EffectPolicy {
   /** For how long after the first send the service drops a repeat of the key. 0 if it never does. */
   idempotentForMs: number;
   settleMs: number;
+  /** A preflight's Try: it is undone once its attempt has ended, unless it was confirmed. */
+  temporary?: boolean;
 }
 
 export const defaultSettleMs = 5000;
@@ -69,6 +72,7 @@ export interface Policy extends Catalogue {
   breaker: BreakerOptions;
   replans: boolean;
   judges: boolean;
+  audits: ReadonlyMap<string, AuditSchedule>;
   /** What a planner's patch may use. Absent means whatever is registered. */
   allow: { workers?: readonly string[]; effects?: readonly string[] };
 }

@@ -1,4 +1,5 @@
 import type { Status } from "./artifact.ts";
+import type { PendingAudit } from "./audit.ts";
 import type { EffectState } from "./effect-state.ts";
 import type { AskedQuestion, Breaker, ChecklistStep, Counters, Goal, PlanHead, RunStatus, Spent } from "./events.ts";
 import type { Graph } from "./graph.ts";
@@ -19,6 +20,8 @@ export interface RunContext {
   head: PlanHead;
   planVersion: number;
   constraintVersion: number;
+  /** The event that last changed the goal. */
+  goalSeq?: number;
   /** For the whole lineage. `durationMs` leaves out the stretch since `activeSince`. */
   spent: Spent;
   counters: Counters;
@@ -49,6 +52,7 @@ export interface Indexes {
   /** How many of a node's sources are not settled. */
   unsettledSources(id: string): number;
   unsettledChildren(parent: string, group: string): number;
+  unsettledInStage(stage: string): number;
   /** The tasks that have read a constraint or fact. The id "" stands for the list of constraints. */
   readers(id: string): Iterable<string>;
   effectsOf(task: string): Iterable<string>;
@@ -86,6 +90,7 @@ export interface RunState {
   readonly history: ReadonlyMap<string, HistoryEntry>;
   /** The hashes of the programs that a person's plan has held. */
   readonly programs: ReadonlyMap<string, true>;
+  readonly audits: ReadonlyMap<string, PendingAudit>;
   readonly index: Indexes;
   node(id: string): TaskState;
 }

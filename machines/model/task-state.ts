@@ -60,12 +60,21 @@ export interface TaskContext {
   revision: number;
   /** Set while the next start is the first attempt of the goal, and so not yet paid for. */
   owes?: "first" | "renewed";
+  /** The last event that verified the node or took its value away. */
+  changedSeq?: number;
   crashes?: number;
   attempt?: Attempt;
   awaiting?: Awaited[];
 
   /** What the latest worker attempt rests on. */
-  basis?: { attemptId: string; worker?: string; version?: string; inputs: Versions; constraintVersion: number };
+  basis?: {
+    seq: number;
+    attemptId: string;
+    worker?: string;
+    version?: string;
+    inputs: Versions;
+    constraintVersion: number;
+  };
   reads?: Versions;
   groups?: Group[];
   /** The inputs that ended the task without an attempt. */

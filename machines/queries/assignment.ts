@@ -57,7 +57,7 @@ export function assignmentOf(state: RunState, catalogue: Catalogue, id: string):
     item: item === undefined ? undefined : storedValue(state, item),
     hypothesis: ladder?.hypotheses?.[0],
     feedback: [
-      ...inherited.filter(({ source }) => source === "person" || source === "diagnosis"),
+      ...inherited.filter(({ source }) => source === "person" || source === "diagnosis" || source === "audit"),
       ...feedbackOf(state, id),
     ],
     output: artifact && storedValue(state, artifact.hash),

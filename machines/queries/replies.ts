@@ -7,6 +7,7 @@ import { quote } from "../model/suggest.ts";
 import type { Awaited } from "../model/task-events.ts";
 import { exhaustion } from "./budget.ts";
 import { effectOf, isAtRest, satisfies } from "./effects.ts";
+import { handoffOf } from "./handoff.ts";
 import { vetProposal } from "./proposal.ts";
 import { errorOf, storedValue } from "./versions.ts";
 
@@ -36,6 +37,8 @@ export function replyTo(state: RunState, env: Env, task: string, request: Reques
       return receiptOf(state, effectIdOf(task, request.name, request.key));
     case "expand":
       return childResults(state, task, request.name);
+    case "handoff":
+      return { value: handoffOf(state, env.now, request.maxChars, task) as unknown as Json };
     case "vet": {
       const vetted = vetProposal(state, env.policy, task, request.patch);
       return { value: "change" in vetted ? vetted.change.diff : null };

@@ -1,5 +1,5 @@
 import { isSettled } from "../model/artifact.ts";
-import type { Events } from "../model/events.ts";
+import type { Event, Events } from "../model/events.ts";
 import type { Env, RunState } from "../model/state.ts";
 import { broadcast } from "../moves/broadcast.ts";
 import { effectOf, effectPolicy, idempotencyKeyOf, isAtRest, nextCall } from "../queries/effects.ts";
@@ -9,7 +9,10 @@ import { descendantsOf, familyOf, withOffspring } from "../queries/relatives.ts"
 export function* compensate(state: RunState, env: Env): Events {
   const { toUndo, unsettledEffects } = state.index;
   const { cancelled } = state.run;
-  if (toUndo.size === 0 || (cancelled && !cancelled.compensate)) return;
+  // What a preflight left is cleaned up whatever else is going on, and nothing rests on it.
+  const temporary = [...toUndo].find((id) => effectOf(state, id).context.released === "temporary");
+  if (temporary !== undefined) return yield intendUndo(state, env, temporary);
+  if (cancelled && !cancelled.compensate) return;
   for (const id of unsettledEffects) {
     const { status, context } = effectOf(state, id);
     // A cancelled run is undone as one sequence, which any write or compensation in doubt holds up.
@@ -17,7 +20,7 @@ export function* compensate(state: RunState, env: Env): Events {
   }
   const orderOf = (id: string): number => effectOf(state, id).context.order ?? 0;
   for (const effect of [...toUndo].sort((a, b) => orderOf(b) - orderOf(a))) {
-    const { task, released, generation: last } = effectOf(state, effect).context;
+    const { task, released } = effectOf(state, effect).context;
     const isLater = (id: string): boolean => orderOf(id) > orderOf(effect);
     // A removed task has no descendants left to ask for, so every later write is taken for one of theirs.
     const below = state.graph.nodes.has(task)
@@ -42,15 +45,19 @@ export function* compensate(state: RunState, env: Env): Events {
     const ahead = [...below, ...[...state.index.effectsOf(task)].filter(isLater)];
     if (mayBeReleased || ahead.some((id) => holdsUp(state, id))) continue;
 
-    const generation = last + 1;
-    return yield {
-      type: "effect.compensating",
-      effect,
-      call: nextCall(state, env),
-      generation,
-      idempotencyKey: idempotencyKeyOf(state, effect, generation),
-    };
+    return yield intendUndo(state, env, effect);
   }
+}
+
+function intendUndo(state: RunState, env: Env, effect: string): Event {
+  const generation = effectOf(state, effect).context.generation + 1;
+  return {
+    type: "effect.compensating",
+    effect,
+    call: nextCall(state, env),
+    generation,
+    idempotencyKey: idempotencyKeyOf(state, effect, generation),
+  };
 }
 
 function isUndoable(state: RunState, env: Env, id: string): boolean {

@@ -1,5 +1,5 @@
 import { type Failure, isSettled } from "../model/artifact.ts";
-import { type EffectContext, effectIdOf } from "../model/effect-state.ts";
+import { confirmationOf, type EffectContext, effectIdOf } from "../model/effect-state.ts";
 import { RestitchError } from "../model/errors.ts";
 import type { Events } from "../model/events.ts";
 import { hashOf } from "../model/hash.ts";
@@ -17,6 +17,7 @@ import {
   nextCall,
   satisfies,
 } from "../queries/effects.ts";
+import { currentAttempt } from "../queries/readiness.ts";
 import { hasExpired } from "../queries/versions.ts";
 
 export function* takeWish(
@@ -72,6 +73,9 @@ export function* pursue(state: RunState, env: Env, effect: string, policy: Effec
     };
   }
   if (context.released) return;
+  if (policy.temporary && !context.standing && isLeftBehind(state, context)) {
+    return yield { type: "effect.released", effect, reason: "temporary" };
+  }
   if (cancelled?.compensate && policy.compensates && !context.standing)
     return yield { type: "effect.released", effect, reason: "cancelled" };
   const isUnused = !cancelled && !context.standing && isUncalledFor(state, context);
@@ -84,6 +88,13 @@ export function* pursue(state: RunState, env: Env, effect: string, policy: Effec
       yield { type: "effect.contested", effect, reason: `It was made, and task ${quote(context.task)} ${why}.` };
     else yield { type: "effect.released", effect, reason: needsWrite ? "changed" : "unused" };
   }
+}
+
+/** Whether the attempt that made a preflight's Try has ended with no Confirm made or under way. */
+function isLeftBehind(state: RunState, { task, name, wish, write }: EffectContext): boolean {
+  const confirmation = state.effects.get(effectIdOf(task, confirmationOf(name), write?.idempotencyKey ?? ""));
+  const isOwnAttempt = wish?.sent === true && currentAttempt(state, task, wish.attemptId) !== undefined;
+  return !isOwnAttempt && (confirmation?.status ?? "idle") === "idle";
 }
 
 /** Why the runtime itself refuses a new write. */
