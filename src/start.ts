@@ -8,7 +8,7 @@ import type { Hosts } from "../actors/driver/hosts.ts";
 import { headOf, Replica } from "../actors/driver/replica.ts";
 import type { Services } from "../actors/driver/services.ts";
 import { RestitchError } from "../machines/model/errors.ts";
-import { formatVersion } from "../machines/model/events.ts";
+import { formatVersion } from "../machines/model/format.ts";
 import { hashOf } from "../machines/model/hash.ts";
 import { type Json, own, toJson } from "../machines/model/json.ts";
 import type { Plan } from "../machines/model/plan.ts";

@@ -1,5 +1,6 @@
 import { isRestitchError, messageOf, RestitchError } from "../../machines/model/errors.ts";
-import { formatVersion, type JournalEvent } from "../../machines/model/events.ts";
+import type { JournalEvent } from "../../machines/model/events.ts";
+import { formatVersion } from "../../machines/model/format.ts";
 import { checksum } from "../../machines/model/hash.ts";
 import { deepFreeze } from "../../machines/model/json.ts";
 import { quote } from "../../machines/model/suggest.ts";

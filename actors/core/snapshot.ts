@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { formatVersion } from "../../machines/model/events.ts";
+import { formatVersion } from "../../machines/model/format.ts";
 import { deepFreeze } from "../../machines/model/json.ts";
 import { pieceLength, seal, unseal } from "./journal.ts";
 import type { Resting } from "./residents.ts";

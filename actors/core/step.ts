@@ -98,14 +98,16 @@ export class Step {
   *#nodeRules(id: string): Events {
     const system = this.#system;
     const env = this.#env;
-    yield* closeQuestions(system, env, id);
+    if (system.index.openQuestions.size > 0) yield* closeQuestions(system, env, id);
     if (!system.graph.nodes.has(id) || system.run.cancelled) return;
     yield* propagate(system, env, id);
     yield* followParent(system, env, id);
     yield* settleInputs(system, id);
     yield* meetDeadline(system, env, id);
-    yield* diagnose(system, env, id);
-    yield* recover(system, env, id);
+    if (system.node(id).context.failure) {
+      yield* diagnose(system, env, id);
+      yield* recover(system, env, id);
+    }
     yield* schedule(system, env, id);
   }
 

@@ -1,3 +1,4 @@
+import { type Status, statuses } from "../../machines/model/artifact.ts";
 import { RestitchError } from "../../machines/model/errors.ts";
 import type { JournalEvent } from "../../machines/model/events.ts";
 import type { RunState } from "../../machines/model/state.ts";
@@ -37,7 +38,8 @@ export async function* readJournal(store: Store, id: string, afterSeq: number): 
 
 export function headOf(state: RunState, now: number): Head {
   const { run, index } = state;
-  const tasks = Object.fromEntries(Object.entries(index.counts).filter(([, count]) => count > 0));
+  const tasks: Partial<Record<Status, number>> = {};
+  for (const status of statuses) if (index.counts[status] > 0) tasks[status] = index.counts[status];
   return {
     status: statusOf(state),
     summary: JSON.stringify({
@@ -58,6 +60,8 @@ export class Replica {
   readonly #id: string;
   /** The stored snapshot, if this replica is the last to have written or read it. */
   #checkpoint: Checkpoint;
+  /** Tells this run from a later one that was given its id. */
+  #createdAt: number | undefined;
 
   constructor(store: Store, id: string, system: System, last: Checkpoint = noCheckpoint) {
     this.#store = store;
@@ -81,7 +85,7 @@ export class Replica {
     return replica;
   }
 
-  /** Applies what other drivers have committed. It is `behind` if the store has lost what this replica has seen. */
+  /** Applies what other drivers have committed. It has `diverged` if the store has lost what this replica has seen. */
   async catchUp(): Promise<"same" | "advanced" | "diverged"> {
     const { seq, createdAt } = await recordOf(this.#store, this.#id);
     this.#createdAt ??= createdAt;
@@ -91,8 +95,6 @@ export class Replica {
     this.#checkpoint = noCheckpoint;
     return "advanced";
   }
-
-  #createdAt: number | undefined;
 
   async #replayTail(): Promise<void> {
     let sinceBreath = 0;

@@ -17,6 +17,19 @@ type On<T extends TaskChartEvent["type"]> = Extract<TaskChartEvent, { type: T }>
 
 const keptFeedback = 20;
 
+/**
+ * A copy whose fields, and those of the four parts copied here, an update may set. This runs three times for every
+ * task, where immer's proxies cost a tenth of a whole run.
+ */
+export function draftOf(task: TaskContext): TaskContext {
+  const draft = { ...task };
+  if (task.attempt) draft.attempt = { ...task.attempt };
+  if (task.recovery) draft.recovery = { ...task.recovery };
+  if (task.ladder) draft.ladder = { ...task.ladder };
+  if (task.groups) draft.groups = task.groups.map((group) => ({ ...group }));
+  return draft;
+}
+
 /** How each event changes a node's context. Which state follows is for the chart to say. */
 export const updates = {
   startWork(task: TaskContext, event: On<"task.started">): void {
@@ -206,7 +219,7 @@ export const updates = {
       clear(task, "asked");
     }
     const last = task.feedback?.at(-1);
-    if (last && given?.hash) last.answer = given.hash;
+    if (last && given?.hash) task.feedback = task.feedback?.with(-1, { ...last, answer: given.hash });
     if (given) task.unheard = true;
     // A task that is given its input before it ever ran has still to pay for its first attempt.
     if (!given) clear(task, "owes");

@@ -2,14 +2,12 @@ import * as z from "zod/mini";
 import { failureSchema } from "./artifact.ts";
 import { auditFindingSchema, auditStampSchema, triggerSchema } from "./audit.ts";
 import { effectEventSchemas } from "./effect-events.ts";
+import { runStatuses } from "./format.ts";
 import { nodeSchema } from "./graph.ts";
 import { diffSchema } from "./patch.ts";
 import { budgetSchema, planSchema } from "./plan.ts";
 import { json, strings } from "./schema.ts";
 import { causeSchema, taskEventSchemas } from "./task-events.ts";
-
-/** The version of the journal's format. A change to what stored events mean raises it, with a migration. */
-export const formatVersion = 1;
 
 const maybe = z.optional;
 const text = z.string();
@@ -18,7 +16,6 @@ const number = z.number();
 const event = <T extends string, S extends z.core.$ZodShape>(type: T, shape: S) =>
   z.object({ type: z.literal(type), ...shape });
 
-export const runStatuses = ["running", "waiting", "completed", "partial", "failed", "cancelled"] as const;
 export const checklist = ["permission", "versions", "ledger", "artifacts", "readiness"] as const;
 
 const spentSchema = z.object({ attempts: number, replans: number, tasks: number, cost: number, durationMs: number });

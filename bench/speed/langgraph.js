@@ -1,0 +1,40 @@
+// One measurement of LangGraph in a process of its own: node langgraph.js <form> <db> <shape> <tasks>
+import { payload, wavesOf } from "./shapes.js";
+
+const [form, db, shape, n] = process.argv.slice(2);
+const importedAt = performance.now();
+const { Annotation, END, entrypoint, START, StateGraph, task } = await import("@langchain/langgraph");
+const { SqliteSaver } = await import("@langchain/langgraph-checkpoint-sqlite");
+const importMs = performance.now() - importedAt;
+
+const forms = {
+  /** The functional API: one durable task for each of ours, a wave at a time. */
+  functional(checkpointer, waves) {
+    const work = task("work", async (id) => payload(id));
+    return entrypoint({ name: "bench", checkpointer }, async () => {
+      let done = 0;
+      for (const wave of waves) done += (await Promise.all(wave.map((id) => work(id)))).length;
+      return { done };
+    });
+  },
+
+  /** One node that loops, with a checkpoint for each task. It keeps only the last value, whatever the shape. */
+  loop: (checkpointer) =>
+    new StateGraph(Annotation.Root({ done: Annotation(), value: Annotation() }))
+      .addNode("work", ({ done }) => ({ done: done + 1, value: payload(done) }))
+      .addEdge(START, "work")
+      .addConditionalEdges("work", ({ done }) => (done < Number(n) ? "work" : END))
+      .compile({ checkpointer }),
+};
+
+if (form === "import") console.log(JSON.stringify({ ms: importMs }));
+else {
+  const graph = forms[form](SqliteSaver.fromConnString(db), wavesOf(shape, Number(n)));
+  const startedAt = performance.now();
+  const { done } = await graph.invoke(
+    { done: 0 },
+    { configurable: { thread_id: "bench" }, recursionLimit: Number(n) + 10 },
+  );
+  if (done !== Number(n)) throw new Error(`Only ${done} tasks ran.`);
+  console.log(JSON.stringify({ ms: performance.now() - startedAt }));
+}

@@ -1,0 +1,77 @@
+// npm run bench [-- --sizes 1000,10000] [--rounds 3]
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { cpus, loadavg, tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { shapes } from "./shapes.js";
+
+const text = (value) => ({ type: "string", default: value });
+const { values } = parseArgs({ options: { sizes: text("1000,10000,100000"), rounds: text("3") } });
+const sizes = values.sizes.split(",").map(Number);
+const hasPeer = existsSync(join(import.meta.dirname, "../node_modules/@langchain/langgraph"));
+/** Past this size one round is steady enough, and the peer takes too long. */
+const large = 10_000;
+
+const folder = mkdtempSync(join(tmpdir(), "restitch-bench-"));
+process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+let databases = 0;
+const newDb = () => join(folder, `${databases++}.db`);
+
+const measure = (script, ...args) =>
+  JSON.parse(execFileSync(process.execPath, [join(import.meta.dirname, `${script}.js`), ...args.map(String)]));
+const median = (samples) => samples.toSorted((a, b) => a.ms - b.ms)[samples.length >> 1];
+const figure = (value, digits = 0) => value.toLocaleString("en", { maximumFractionDigits: digits });
+const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
+
+/** Runs the measurements in turns, so that a slow spell of the machine falls on all alike. */
+function inTurns(rounds, measurements) {
+  const samples = Array.from({ length: rounds }, () => measurements.map((each) => each()));
+  return measurements.map((_, index) => median(samples.map((round) => round[index])));
+}
+
+console.log(`Node ${process.versions.node}, ${cpus().length} x ${cpus()[0].model}, load ${figure(loadavg()[0], 1)}`);
+if (!hasPeer) console.log("To compare with LangGraph, first run: npm ci --prefix bench");
+console.log("\n| Shape | Tasks | Tasks/s | Stored MB | Peak MB | Restore ms | LangGraph tasks/s | Ratio |");
+console.log("|---|--:|--:|--:|--:|--:|--:|--:|");
+for (const shape of Object.keys(shapes)) {
+  for (const n of sizes) {
+    const ours = () => {
+      const db = newDb();
+      return { ...measure("restitch", "run", db, shape, n), restoreMs: measure("restitch", "restore", db).ms };
+    };
+    const forms = !hasPeer || n > large ? [] : n < large ? ["functional", "loop"] : ["loop"];
+    const peers = forms.map((form) => () => measure("langgraph", form, newDb(), shape, n));
+    const [own, ...theirs] = inTurns(n < large ? Number(values.rounds) : 1, [ours, ...peers]);
+    const peerMs = Math.min(...theirs.map(({ ms }) => ms));
+    const versus = theirs.length > 0 ? [figure((n / peerMs) * 1000), `${figure(peerMs / own.ms, 1)}x`] : ["", ""];
+    row(
+      shape,
+      figure(n),
+      figure((n / own.ms) * 1000),
+      figure(own.bytes / 1e6, 1),
+      figure(own.rssMb),
+      figure(own.restoreMs),
+      ...versus,
+    );
+  }
+}
+
+console.log("\n| Measurement | Result |\n|---|---|");
+const overlap = measure("restitch", "overlap", newDb());
+row("Two chains of sleeps, 200 ms each", `${figure(overlap.ms)} ms, and ${figure(overlap.bareMs)} ms with no runtime`);
+for (const n of new Set([sizes[0], sizes.at(-1)])) {
+  row(
+    `A correction with 10 descendants, in a run of ${figure(n)}`,
+    `${figure(measure("restitch", "correct", newDb(), n).ms, 1)} ms`,
+  );
+}
+const scripts = hasPeer ? ["restitch", "langgraph"] : ["restitch"];
+const [own, theirs] = inTurns(
+  5,
+  scripts.map((script) => () => measure(script, "import")),
+);
+row(
+  "Importing the library and its SQLite store",
+  `${figure(own.ms)} ms${theirs ? `, and ${figure(theirs.ms)} ms for LangGraph` : ""}`,
+);

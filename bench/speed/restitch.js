@@ -1,0 +1,82 @@
+// One measurement of Restitch in a process of its own: node restitch.js <measurement> <db> [arguments]
+import { statSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { payload, planOf } from "./shapes.js";
+
+const [measurement, db, ...args] = process.argv.slice(2);
+const importedAt = performance.now();
+const { createRuntime } = await import("../../dist/src/index.js");
+const { sqliteStore } = await import("../../dist/src/sqlite.js");
+const importMs = performance.now() - importedAt;
+
+const open = (workers = { default: (ctx) => payload(ctx.task.id) }) =>
+  createRuntime({ store: sqliteStore(db), workers });
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+async function timed(fn) {
+  const startedAt = performance.now();
+  await fn();
+  return performance.now() - startedAt;
+}
+
+async function complete(run) {
+  const { status } = await (await run).settled();
+  if (status !== "completed") throw new Error(`The run ended ${status}.`);
+}
+
+const measurements = {
+  import: async () => ({ ms: importMs }),
+
+  async run(shape, n) {
+    const [runtime, plan] = [open(), planOf(shape, Number(n))];
+    const ms = await timed(() => complete(runtime.start(plan, { id: "bench" })));
+    await runtime.close();
+    return { ms, bytes: statSync(db).size, rssMb: process.resourceUsage().maxRSS / 1024 };
+  },
+
+  async restore() {
+    const runtime = open();
+    const ms = await timed(() => runtime.restore("bench"));
+    await runtime.close();
+    return { ms };
+  },
+
+  /** From correcting a fact until the last of its ten descendants is verified again, beside `n` other tasks. */
+  async correct(n) {
+    const plan = { ...planOf("layered", Number(n) - 10), facts: { c0: { value: 0 } } };
+    for (let i = 1; i <= 10; i++) plan.tasks.push({ id: `c${i}`, assignee: "add", dependsOn: [`c${i - 1}`] });
+    const runtime = open({ default: (ctx) => payload(ctx.task.id), add: (ctx) => Object.values(ctx.inputs)[0] + 1 });
+    const run = await runtime.start(plan);
+    await complete(run);
+    const times = [];
+    for (let round = 1; round <= 101; round++) {
+      const redo = async () => {
+        await run.correct("c0", round * 100);
+        while ((await run.explain("c10")).artifact?.value !== round * 100 + 10);
+      };
+      times.push(await timed(redo));
+    }
+    await runtime.close();
+    return { ms: median(times) };
+  },
+
+  /** Ten 20 ms tasks in a chain beside two of 100 ms, against the same sleeps with no runtime. */
+  async overlap() {
+    const chain = (name, n, ms) =>
+      Array.from({ length: n }, (_, i) => ({ id: name + i, input: ms, dependsOn: i ? [name + (i - 1)] : [] }));
+    const chains = [chain("fast", 10, 20), chain("slow", 2, 100)];
+    const runtime = open({ default: (ctx) => sleep(ctx.input, payload(ctx.task.id)) });
+    const inTurn = async (tasks) => {
+      for (const task of tasks) await sleep(task.input);
+    };
+    const [ours, bare] = [[], []];
+    for (let round = 0; round < 15; round++) {
+      ours.push(await timed(() => complete(runtime.start({ version: 1, tasks: chains.flat() }))));
+      bare.push(await timed(() => Promise.all(chains.map(inTurn))));
+    }
+    await runtime.close();
+    return { ms: median(ours.slice(6)), bareMs: median(bare.slice(6)) };
+  },
+};
+
+console.log(JSON.stringify(await measurements[measurement](...args)));
