@@ -261,7 +261,8 @@ export class Host {
       const { system } = replica;
       this.#refuseAtOnce(system);
       const obstacle = this.#isInsistent && this.#outbox.size === 0 ? this.#obstacle() : undefined;
-      if (obstacle !== undefined)
+      // Mail is applied even so: it may be the cancel or the patch that takes the obstacle away.
+      if (obstacle !== undefined && (await store.inbox(this.id)).length === 0)
         throw new RestitchError("not_registered", `Run ${quote(this.id)} cannot go on here. ${obstacle}`);
       if (!wantsWork && this.#outbox.size === 0) return;
 
