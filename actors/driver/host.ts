@@ -380,7 +380,7 @@ export class Host {
       this.audience.reject(error),
       this.#outbox.reject(error, (letter) => !mayPass || isCommand(letter)),
     ];
-    if (!wasHeard.includes(true) && !this.#suspending) this.#services.report(error, this.id);
+    if (!wasHeard.includes(true) && !this.#suspending && !this.#isClosed) this.#services.report(error, this.id);
     this.#isTurnDue = false;
   }
 
