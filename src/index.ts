@@ -1,5 +1,6 @@
 export type { Clock } from "../actors/driver/clock.ts";
 export type { Progress } from "../actors/driver/envelope.ts";
+export type { Observer } from "../actors/driver/observer.ts";
 export type { RunView } from "../actors/driver/view.ts";
 export type { Audit } from "../actors/work/audit.ts";
 export type { Commands } from "../actors/work/commands.ts";

@@ -4,6 +4,7 @@ import { Alarm } from "../actors/driver/alarm.ts";
 import { type Clock, systemClock } from "../actors/driver/clock.ts";
 import { withCodedErrors } from "../actors/driver/faults.ts";
 import { Heartbeat } from "../actors/driver/lease.ts";
+import type { Observe } from "../actors/driver/observer.ts";
 import type { Services } from "../actors/driver/services.ts";
 import type { Commands } from "../actors/work/commands.ts";
 import type { AnyEffect } from "../actors/work/effect.ts";
@@ -47,6 +48,8 @@ export interface RuntimeOptions extends Hooks {
   clock?: Clock;
   /** XState's observer. It sees every actor, and while it is set they all stay in memory. */
   inspect?: Inspect;
+  /** Makes an observer each time this runtime takes up a run: `traceRuns()` from "restitch/otel", or your own. */
+  observe?: Observe;
   /** Hears of errors that no caller is waiting for. By default they go to `console.error`. */
   onError?(error: unknown, runId: string): void;
 }
@@ -71,6 +74,7 @@ const optionsSchema = z.strictObject({
   leaseTtlMs: maybe(positiveAmount),
   clock: maybe(z.looseObject({ now: z.function(), setTimeout: z.function(), clearTimeout: z.function() })),
   inspect: maybe(z.unknown()),
+  observe: callback,
   onError: callback,
   replan: callback,
   approvePatches: maybe(z.boolean()),
@@ -123,5 +127,6 @@ export function servicesFor(options: RuntimeOptions): Services {
   const report =
     options.onError ?? ((error, runId) => console.error(`Restitch, run ${JSON.stringify(runId)}: ${messageOf(error)}`));
   const heartbeat = new Heartbeat(store, clock, alarm, leaseTtlMs);
-  return { store, clock, alarm, heartbeat, registry, policy, leaseTtlMs, inspect: options.inspect, report };
+  const { inspect, observe } = options;
+  return { store, clock, alarm, heartbeat, registry, policy, leaseTtlMs, inspect, observe, report };
 }

@@ -8,6 +8,7 @@ import { classify, errorFor } from "../work/classify.ts";
 import type { Constraints, Link } from "../work/link.ts";
 import type { Outlet } from "./envelope.ts";
 import { constraintsOf, jobFor, stepPrefixOf } from "./jobs.ts";
+import type { Around } from "./observer.ts";
 import type { Services } from "./services.ts";
 
 interface Pending {
@@ -38,15 +39,17 @@ export class Attempts {
   readonly #services: Services;
   readonly #outlet: Outlet;
   readonly #env: () => Env;
+  readonly #around: Around;
   readonly #current = new Map<string, Live>();
   readonly #running = new Map<Live, Promise<void>>();
   #constraints: { version: number; snapshot: Constraints } | undefined;
 
-  constructor(state: RunState, services: Services, outlet: Outlet, env: () => Env) {
+  constructor(state: RunState, services: Services, outlet: Outlet, env: () => Env, around: Around) {
     this.#state = state;
     this.#services = services;
     this.#outlet = outlet;
     this.#env = env;
+    this.#around = around;
   }
 
   get size(): number {
@@ -121,7 +124,7 @@ export class Attempts {
     // The job is read from the state now, and run once the driver has finished with this commit.
     const job = attempt(() => jobFor(state, this.#env(), registry, task, kind));
     const outcome = job.then((run) =>
-      live.stop === "frozen" ? Promise.reject(live.controller.signal.reason) : run(link),
+      live.stop === "frozen" ? Promise.reject(live.controller.signal.reason) : this.#around(attemptId, () => run(link)),
     );
     this.#running.set(
       live,

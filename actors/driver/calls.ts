@@ -6,6 +6,7 @@ import { defaultCallTimeoutMs, effectFor, makeCall } from "../work/effect-call.t
 import { revocationOf } from "./arrival.ts";
 import type { Outlet } from "./envelope.ts";
 import { callOrderFor } from "./jobs.ts";
+import type { Around } from "./observer.ts";
 import type { Services } from "./services.ts";
 
 interface Flying {
@@ -22,15 +23,17 @@ export class Calls {
   readonly #services: Services;
   readonly #outlet: Outlet;
   readonly #token: number;
+  readonly #around: Around;
   readonly #flying = new Map<string, Flying>();
   /** The latest call that was begun for each effect, which the state goes on wanting until its outcome is in. */
   readonly #begun = new Map<string, string>();
 
-  constructor(state: RunState, services: Services, outlet: Outlet, token: number) {
+  constructor(state: RunState, services: Services, outlet: Outlet, token: number, around: Around) {
     this.#state = state;
     this.#services = services;
     this.#outlet = outlet;
     this.#token = token;
+    this.#around = around;
   }
 
   /** Whether a write or compensation of this driver may still land. */
@@ -84,13 +87,12 @@ export class Calls {
       throw new TaskFailure("unauthorized", reason);
     };
     if (Number.isFinite(timeoutMs)) alarm.set(timeOut, clock.now() + timeoutMs);
-    const done = makeCall(registry, order, { signal: controller.signal, now: () => clock.now(), permit }).then(
-      (outcome) => {
-        alarm.set(timeOut, undefined);
-        this.#flying.delete(callId);
-        report(outcome);
-      },
-    );
+    const call = () => makeCall(registry, order, { signal: controller.signal, now: () => clock.now(), permit });
+    const done = this.#around(callId, call).then((outcome) => {
+      alarm.set(timeOut, undefined);
+      this.#flying.delete(callId);
+      report(outcome);
+    });
     const isLook = order.kind === "reconcile";
     this.#begun.set(effect, callId);
     this.#flying.set(callId, { effect, isLook, isWrite: !isLook && !order.undo, controller, done });

@@ -13,6 +13,7 @@ import { Audits } from "./audits.ts";
 import { Calls } from "./calls.ts";
 import { gently, within } from "./clock.ts";
 import { type Envelope, encodeReply, type Outlet } from "./envelope.ts";
+import { type Observer, observerOf } from "./observer.ts";
 import type { Replica } from "./replica.ts";
 import type { Services } from "./services.ts";
 
@@ -48,6 +49,7 @@ export class Driver {
   readonly #attempts: Attempts;
   readonly #calls: Calls;
   readonly #audits: Audits;
+  readonly #observer: Required<Observer>;
   #isLeaving = false;
 
   constructor(replica: Replica, services: Services, outlet: Outlet, tenure: Tenure) {
@@ -55,9 +57,11 @@ export class Driver {
     this.#replica = replica;
     this.#services = services;
     this.#tenure = { ...tenure };
-    this.#attempts = new Attempts(replica.system, services, outlet, () => this.#env());
     this.#audits = new Audits(replica.system, services, outlet);
-    this.#calls = new Calls(replica.system, services, outlet, this.lease.token);
+    this.#observer = observerOf(services, replica.system.run);
+    const { around } = this.#observer;
+    this.#attempts = new Attempts(replica.system, services, outlet, () => this.#env(), around);
+    this.#calls = new Calls(replica.system, services, outlet, this.lease.token, around);
   }
 
   /** Whether all that the run has is on disk, so that the lease can go and nothing is lost. */
@@ -97,6 +101,7 @@ export class Driver {
       const strong = isLast || batch.some(isCommand) || step.events.some(({ type }) => strongEvents.has(type));
       if ((await this.#replica.commit(this.lease, step.events, { acks, strong, isLast, now: env.now })) === "fenced")
         return "fenced";
+      this.#observer.events(step.events);
     }
     const touched = system.takeTouched();
     // Even a driver that is leaving makes the calls that it has intended, or they would be left in doubt.
@@ -149,6 +154,7 @@ export class Driver {
     this.#isLeaving = true;
     this.#audits.abortAll();
     void this.#attempts.suspend();
+    this.#observer.ended();
   }
 
   #env(): Env {

@@ -5,6 +5,7 @@ import type { Registry } from "../work/registry.ts";
 import type { Alarm } from "./alarm.ts";
 import type { Clock } from "./clock.ts";
 import type { Heartbeat } from "./lease.ts";
+import type { Observe } from "./observer.ts";
 
 /** What all the runs of one runtime share. */
 export interface Services {
@@ -16,6 +17,7 @@ export interface Services {
   policy: Policy;
   leaseTtlMs: number;
   inspect?: Inspect;
+  observe?: Observe;
   /** Hears of errors that no caller is waiting for. */
   report(error: unknown, runId: string): void;
 }
