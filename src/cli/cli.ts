@@ -34,6 +34,11 @@ export class Cli {
     return this.#interrupted.signal;
   }
 
+  /** Where the runs are, fit to print. It is known once `runtime` has resolved. */
+  get place(): string {
+    return safe(this.#place);
+  }
+
   config(): Promise<Config> {
     this.#config ??= import("./config.ts").then(({ loadConfig }) => loadConfig(this.flags.config));
     return this.#config;
@@ -72,7 +77,7 @@ export class Cli {
     return runtime.open(id).catch((cause: unknown) => {
       if (!isRestitchError(cause) || cause.code !== "unknown_run") throw cause;
       const remedy = `List the runs with \`${this.commandLine("status")}\`, or name another database with --db.`;
-      throw new RestitchError("unknown_run", `There is no run ${quote(id)} in ${this.#place}. ${remedy}`, { cause });
+      throw new RestitchError("unknown_run", `There is no run ${quote(id)} in ${this.place}. ${remedy}`, { cause });
     });
   }
 
@@ -80,7 +85,7 @@ export class Cli {
   commandLine(command: string, ...args: string[]): string {
     const { db, config } = this.flags;
     const flags = [...(db ? ["--db", withoutPassword(db)] : []), ...(config ? ["--config", config] : [])];
-    const words = args.some((arg) => /^-\D|^-$/.test(arg)) ? [...flags, "--", ...args] : [...args, ...flags];
+    const words = args.some((arg) => arg.startsWith("-")) ? [...flags, "--", ...args] : [...args, ...flags];
     return shellLine(["restitch", command, ...words]);
   }
 

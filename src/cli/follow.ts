@@ -1,13 +1,120 @@
-import type { Run, RunResult } from "../index.ts";
-import type { Cli } from "./cli.ts";
-import { safe } from "./text.ts";
+import { isRestitchError } from "../../machines/model/errors.ts";
+import type { Run, RunResult, RunView } from "../index.ts";
+import { ask } from "./ask.ts";
+import { type Cli, Interrupted } from "./cli.ts";
+import { changeLines } from "./show/changes.ts";
+import { watch } from "./show/live.ts";
+import { nextSteps } from "./show/next-steps.ts";
+import { outputLines } from "./show/outputs.ts";
+import { headline, taskTable, writeLines } from "./show/tasks.ts";
+import { listOf, safeLines } from "./text.ts";
 
 const exitCodes = { completed: 0, partial: 1, failed: 1, cancelled: 1, waiting: 3, running: 3 };
 
-/** Shows a run until it settles, prints its result and sets the exit code. */
-export async function follow(cli: Cli, run: Run): Promise<RunResult> {
-  const result = await run.settled();
-  cli.out.result(result, () => [`Run ${safe(run.id)}: ${result.status}`]);
-  cli.exitCode = exitCodes[result.status];
+/** How many tasks the closing table shows. `status` shows them all. */
+const tableRows = 40;
+
+export interface FollowOptions {
+  /** The run before a command. Only what has changed since is logged. */
+  before?: RunView;
+  /** The command may have undone results, so the summary says what was kept even if that is everything. */
+  mayRedo?: boolean;
+  /** The task whose value a person set, which was neither kept nor redone. */
+  corrected?: string;
+  /** A command was applied through a handle, so this process may not be driving, nor be able to. */
+  isApplied?: boolean;
+}
+
+/** Sends a command to a stored run, prints the lines that `send` gives, and follows the run. */
+export async function change(
+  cli: Cli,
+  id: string,
+  send: (run: Run) => Promise<string[]>,
+  options: FollowOptions = {},
+): Promise<RunResult> {
+  const run = await cli.open(id);
+  const before = run.view.getSnapshot();
+  for (const line of await send(run)) cli.out.line(line);
+  return follow(cli, run, { before, isApplied: true, ...options });
+}
+
+/** Shows a run until it settles or is interrupted, prints its result and sets the exit code. */
+export async function follow(cli: Cli, run: Run, options: FollowOptions = {}): Promise<RunResult> {
+  const { out } = cli;
+  const signal = cli.interruption();
+  const goOn = cli.commandLine("restore", run.id);
+  const advice: string[] = [];
+  let { isApplied, before: shown } = options;
+  let result: RunResult;
+  try {
+    for (;;) {
+      const stopWatching = watch(out, run, shown);
+      try {
+        if (isApplied) await insist(cli, run);
+        result = await run.settled({ signal });
+      } finally {
+        await stopWatching();
+      }
+      shown = run.view.getSnapshot();
+      const [question] = result.questions;
+      if (!question || !out.isTerminal || !process.stdin.isTTY || !(await ask(out, run, question, signal))) break;
+      isApplied = true;
+    }
+    cli.exitCode = exitCodes[result.status];
+  } catch (error) {
+    if (error instanceof Interrupted) {
+      const verb = (await suspend(run)) ? "Suspended" : "Stopped following";
+      advice.push(`${verb}. Finished work is kept. Go on with:`, `  ${goOn}`);
+      cli.exitCode = error.exitCode;
+    } else if (isApplied && isRestitchError(error) && error.code === "not_registered") {
+      advice.push(`The command was applied and is stored. ${safeLines(error.message)}`);
+      advice.push("Go on where its workers are, or add the --config that has them:", `  ${goOn}`);
+      cli.exitCode = exitCodes.waiting;
+    } else throw error;
+    result = await run.result();
+  }
+
+  if (out.isJson) out.result(result);
+  else for (const line of await summary(cli, run, result, options)) out.line(line);
+  const steps = [...nextSteps(cli, result), ...(advice.length > 0 ? ["", ...advice] : [])];
+  for (const line of steps) out.advise(line);
   return result;
+}
+
+/** Without the run's workers, `settled` would wait for another process. `restore` refuses unless there is one. */
+async function insist(cli: Cli, run: Run): Promise<void> {
+  const { status } = await run.result();
+  if (status === "running" || status === "cancelled") await (await cli.runtime()).restore(run.id);
+}
+
+/** Gives whether this process was at work on the run. */
+async function suspend(run: Run): Promise<boolean> {
+  const from = run.view.getSnapshot().seq + 1;
+  await run.suspend();
+  for await (const event of run.events({ from })) if (event.type === "run.suspended") return true;
+  return false;
+}
+
+async function summary(
+  cli: Cli,
+  run: Run,
+  result: RunResult,
+  { before, corrected, mayRedo }: FollowOptions,
+): Promise<string[]> {
+  const { out } = cli;
+  const table = out.isTerminal ? taskTable(out, result, { rows: tableRows, isCut: true }) : [];
+  const unchecked = Object.entries(result.tasks).filter(([, task]) => task.unchecked && task.status === "verified");
+  const sections = [
+    table,
+    outputLines(out, await run.plan(), result),
+    before ? changeLines(out, before, result, { corrected, mayRedo }) : [],
+    unchecked.length > 0
+      ? [`Acceptance was not checked, for lack of a review: ${listOf(unchecked.map(([id]) => id))}`]
+      : [],
+    result.status === "cancelled" ? writeLines(result) : [],
+    [headline(out, result)],
+  ];
+  return sections
+    .filter((lines) => lines.length > 0)
+    .flatMap((lines, at) => (at === 0 && table.length > 0 ? lines : ["", ...lines]));
 }

@@ -50,6 +50,12 @@ export class Output {
     if (!this.isJson && !this.closed.aborted) stdout.write(`${text}\n`);
   }
 
+  /** A line that says how to go on. With --json it goes to stderr. */
+  advise(text: string): void {
+    if (this.isJson) this.note(text);
+    else this.line(text);
+  }
+
   /** A line on stderr. */
   note(text: string): void {
     stderr.write(`${text}\n`);

@@ -14,5 +14,18 @@ type Entry = [usage: string, summary: string, load: () => Promise<CommandModule>
 // biome-ignore format: one line a command
 export const commands: Entry[] = [
   ["run <plan>", "Start a plan and follow it", () => import("./commands/run.ts")],
+  ["restore|resume <run>", "Go on with a stored run", () => import("./commands/restore.ts")],
+  ["correct <run> <node> <json>", "Set a value and redo what rested on it", () => import("./commands/correct.ts")],
+  ["invalidate <run> <node>", "Redo a task, or ask for a fact again", () => import("./commands/invalidate.ts")],
+  ["suspect <run> <node>", "Check a value again", () => import("./commands/suspect.ts")],
+  ["answer <run> <question> <json>", "Answer an open question", () => import("./commands/answer.ts")],
+  ["resolve <run> <effect> <outcome>", "Settle a write that waits for a person", () => import("./commands/resolve.ts")],
+  ["patch <run> <file>", "Change a run's plan", () => import("./commands/patch.ts")],
+  ["cancel <run>", "End a run for good", () => import("./commands/cancel.ts")],
+  ["status [run]", "List the runs, or show one", () => import("./commands/status.ts")],
+  ["log <run>", "Print a run's journal", () => import("./commands/log.ts")],
+  ["why <run> <node>", "Explain a node's state and value", () => import("./commands/why.ts")],
+  ["export <run>", "Print a whole run as JSON", () => import("./commands/export.ts")],
+  ["serve", "Drive every run that has work and no driver", () => import("./commands/serve.ts")],
   ["validate <plan>", "Check a plan without running it", () => import("./commands/validate.ts")],
 ];

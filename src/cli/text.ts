@@ -38,3 +38,9 @@ function shellWord(word: string): string {
   const bytes = (char: string): string => Buffer.from(char).toString("hex").replace(/../g, "\\x$&");
   return `$'${word.replace(/['\\]/g, "\\$&").replace(unsafe, bytes)}'`;
 }
+
+/** Local time, to the second. */
+export function timeOf(epochMs: number): string {
+  const local = new Date(epochMs - new Date(epochMs).getTimezoneOffset() * 60_000);
+  return Number.isNaN(local.getTime()) ? "a far future" : local.toISOString().slice(0, 19).replace("T", " ");
+}

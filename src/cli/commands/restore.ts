@@ -1,0 +1,53 @@
+import type { Command } from "commander";
+import { isRestitchError } from "../../../machines/model/errors.ts";
+import type { Plan, Run } from "../../index.ts";
+import { readPlanDocument } from "../../node/plan-file.ts";
+import type { Cli } from "../cli.ts";
+import { locating } from "../errors.ts";
+import { follow } from "../follow.ts";
+import { diffLines } from "../show/changes.ts";
+import { safe } from "../text.ts";
+
+export const examples = ["restore order-12", "restore order-12 --plan edited.yaml"];
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .argument("<run>", "the run's id")
+    .option("--plan <file>", "an edited plan; what it leaves unchanged is kept")
+    .action(async (id: string, { plan: file }: { plan?: string }) => {
+      const edited = file === undefined ? undefined : { file, document: await readPlanDocument(file) };
+      const run = await cli.open(id);
+      const before = run.view.getSnapshot();
+      const runtime = await cli.runtime();
+      const restore = () => runtime.restore(id, { plan: edited?.document.value as Plan | undefined });
+      let isApplied = false;
+      try {
+        await (edited ? locating(edited.file, edited.document, restore) : restore());
+      } catch (error) {
+        // The edit is stored even if a worker is missing here, which `follow` goes on to say.
+        isApplied = isRestitchError(error) && error.code === "not_registered" && edited !== undefined;
+        if (!isApplied || (await run.result()).planVersion === before.planVersion) throw error;
+      }
+      for (const line of await reportOf(cli, run, before.seq + 1)) cli.out.line(line);
+      await follow(cli, run, { before, isApplied, mayRedo: edited !== undefined });
+    });
+}
+
+/** Read from the journal, since the run's own report may be of an earlier restore while another process drives. */
+async function reportOf({ out }: Cli, run: Run, from: number): Promise<string[]> {
+  const findings = new Map<string, string[]>();
+  const edits: string[] = [];
+  for await (const event of run.events({ from })) {
+    if (event.type === "run.checked")
+      findings.set(event.step, [...(findings.get(event.step) ?? []), ...event.findings]);
+    if (event.type === "plan.patched")
+      edits.push(`The plan is now at version ${event.version}.`, ...diffLines(out, event.diff), "");
+  }
+  if (findings.size === 0) return edits;
+  const steps = [...findings].flatMap(([step, found]) =>
+    (found.length > 0 ? found.map(safe) : [out.paint("dim", "ok")]).map(
+      (text, at) => `  ${(at === 0 ? step : "").padEnd(11)} ${text}`,
+    ),
+  );
+  return [`Restored ${safe(run.id)}.`, ...steps, "", ...edits];
+}

@@ -1,0 +1,86 @@
+import type { Command } from "commander";
+import { Option } from "commander";
+import { runStatuses } from "../../../machines/model/events.ts";
+import type { RunStatus, RunSummary } from "../../index.ts";
+import { wholeNumber } from "../arguments.ts";
+import type { Cli } from "../cli.ts";
+import { usageError } from "../errors.ts";
+import { nextSteps } from "../show/next-steps.ts";
+import { countsLine, headline, paintRunStatus, taskTable, writeLines } from "../show/tasks.ts";
+import { clip, preview, safe, shellLine, timeOf } from "../text.ts";
+import { pad, widthOf } from "../width.ts";
+
+export const examples = ["status", "status --status waiting --limit 5", "status order-12 --json"];
+
+interface Query {
+  status?: RunStatus;
+  limit?: number;
+  cursor?: string;
+}
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .argument("[run]", "a run's id; without one, the runs are listed, newest first")
+    .addOption(new Option("--status <status>", "list only these runs").choices(runStatuses))
+    .option("--limit <n>", "how many runs to list (default: 20)", wholeNumber(1))
+    .option("--cursor <cursor>", "go on from where an earlier page ended")
+    .action((id: string | undefined, query: Query) => {
+      if (id === undefined) return list(cli, query);
+      const [flag] = Object.keys(query);
+      if (flag) throw usageError(`--${flag} is for the list of runs. Leave out either it or the run's id.`);
+      return show(cli, id);
+    });
+}
+
+async function list(cli: Cli, query: Query): Promise<void> {
+  const page = await (await cli.runtime()).list({ limit: 20, ...query });
+  cli.out.result(page, () => {
+    if (page.runs.length === 0) return [`There are no ${query.status ? `${query.status} ` : ""}runs in ${cli.place}.`];
+    const flags = Object.entries({ ...query, cursor: page.cursor }).map(([flag, value]) => `--${flag}=${value}`);
+    const more = page.cursor === undefined ? [] : ["", `More: ${cli.commandLine("status")} ${shellLine(flags)}`];
+    return [...table(cli, page.runs), ...more];
+  });
+}
+
+function table({ out }: Cli, runs: RunSummary[]): string[] {
+  const rows = [
+    ["RUN", "STATUS", "UPDATED", "TASKS", "GOAL"].map((title) => out.paint("dim", title)),
+    ...runs.map((run) => [
+      safe(run.id),
+      paintRunStatus(out, run.status),
+      timeOf(run.updatedAt),
+      countsLine(run.tasks),
+      clip(run.goal ?? "", 60),
+    ]),
+  ];
+  const widths: number[] = [];
+  for (const row of rows) for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, widthOf(cell));
+  return rows.map((row) =>
+    row
+      .map((cell, at) => pad(cell, widths[at] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+async function show(cli: Cli, id: string): Promise<void> {
+  const { out } = cli;
+  const run = await cli.open(id);
+  if (out.isJson) return out.result(await run.result());
+  const { goal } = await run.plan();
+  const view = run.view.getSnapshot();
+  const facts = Object.entries(view.facts).map(([fact, value]) => `  ${safe(fact)} = ${preview(value)}`);
+  const lines = [
+    headline(out, view),
+    `Plan version ${view.planVersion}${goal ? `: ${safe(goal)}` : ""}`,
+    "",
+    ...taskTable(out, view, { isCut: out.isTerminal }),
+    ...(facts.length > 0 ? ["", "Facts and constraints:", ...facts] : []),
+    ...(view.effects.length > 0 ? ["", ...writeLines(view)] : []),
+    ...nextSteps(cli, view),
+    ...(view.status === "running"
+      ? ["", "Follow it, or go on if no process drives it:", `  ${cli.commandLine("restore", id)}`]
+      : []),
+  ];
+  for (const line of lines) out.line(line);
+}

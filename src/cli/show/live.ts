@@ -1,0 +1,98 @@
+import { inspect } from "node:util";
+import type { Status } from "../../../machines/model/artifact.ts";
+import { isRecord, own } from "../../../machines/model/json.ts";
+import type { Progress, Run, RunView } from "../../index.ts";
+import type { Output } from "../output.ts";
+import { clip, safe } from "../text.ts";
+import { countsLine, detailOf, paintStatus, taskTable } from "./tasks.ts";
+
+const spinner = [..."⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"];
+const frameMs = 80;
+
+interface Display {
+  show(view: RunView): void;
+  progress(progress: Progress): void;
+  end(): void;
+}
+
+/** Shows what a run does from `before` on, until the function that it gives is called. */
+export function watch(out: Output, run: Run, before?: RunView): () => Promise<void> {
+  if (out.isJson) return async () => {};
+  const display = out.isTerminal ? liveList(out) : plainLines(out, before);
+  const stopped = new AbortController();
+  const unsubscribe = run.view.subscribe(display.show);
+  display.show(run.view.getSnapshot());
+  const listening = (async () => {
+    for await (const progress of run.progress({ signal: stopped.signal })) display.progress(progress);
+  })();
+  return async () => {
+    stopped.abort();
+    await listening;
+    unsubscribe();
+    display.show(run.view.getSnapshot());
+    display.end();
+  };
+}
+
+/** A task list that is redrawn in place, and never outgrows the screen. */
+function liveList(out: Output): Display {
+  const progress = new Map<string, string>();
+  let view: RunView | undefined;
+  let frames = 0;
+  const timer = setInterval(() => {
+    if (!view) return;
+    // One row is the cursor's, and two are the foot's.
+    const rows = Math.max(1, (process.stdout.rows || 24) - 3);
+    const table = taskTable(out, view, { rows, progress, spinner: spinner[frames++ % spinner.length] });
+    out.frame([
+      ...table,
+      "",
+      `Run ${safe(view.id)}: ${countsLine(view.counts)}  ${out.paint("dim", "Ctrl-C suspends")}`,
+    ]);
+  }, frameMs);
+  return {
+    show(latest) {
+      view = latest;
+      for (const id of progress.keys()) if (own(latest.tasks, id)?.status !== "running") progress.delete(id);
+    },
+    progress: ({ task, data }) => void progress.set(task, textOf(data)),
+    end() {
+      clearInterval(timer);
+      out.frame([]);
+    },
+  };
+}
+
+/** The other statuses are steps on the way to one of these, and would only fill a log. */
+const logged: Status[] = ["running", "waiting", "verified", "failed", "blocked", "skipped", "cancelled"];
+
+/** A line for each change, for logs and pipes. */
+function plainLines(out: Output, before: RunView | undefined): Display {
+  let last = before?.tasks ?? {};
+  return {
+    show(view) {
+      for (const [id, task] of Object.entries(view.tasks)) {
+        const { status, attempts } = task;
+        const earlier = own(last, id);
+        if (!logged.includes(status) || (earlier?.status === status && earlier.attempts === attempts)) continue;
+        const detail = status === "verified" ? "" : detailOf(view, id, task);
+        out.line(`${paintStatus(out, status, status.padEnd(9))} ${safe(id)}${detail && `  ${detail}`}`);
+      }
+      last = view.tasks;
+    },
+    progress({ task, data }) {
+      // A program's stdout is its value, which is shown at the end.
+      if (!isRecord(data) || data.stream !== "stdout") out.line(`${"".padEnd(9)} ${safe(task)}: ${textOf(data)}`);
+    },
+    end() {},
+  };
+}
+
+/** Progress is whatever a worker passed, which need not be JSON. */
+function textOf(data: unknown): string {
+  const text = isRecord(data) ? (data.line ?? data.message ?? data) : data;
+  return clip(
+    typeof text === "string" ? text : inspect(text, { breakLength: Number.POSITIVE_INFINITY, compact: true }),
+    200,
+  );
+}
