@@ -15,12 +15,12 @@ export async function ask(out: Output, run: Run, question: OpenQuestion, signal:
     if (!questions.some(({ id }) => id === question.id)) closed.abort();
   });
   const type = isRecord(question.schema) ? question.schema.type : undefined;
-  for (const line of questionLines(out, question)) out.line(line);
+  for (const line of ["", ...questionLines(out, question)]) out.line(line);
   try {
     for (;;) {
       const prompt = `  Answer (${type === "boolean" ? "y/n; " : ""}Enter leaves it open): `;
       const typed = (await readLine(prompt, AbortSignal.any([signal, closed.signal])))?.trim();
-      out.line();
+      if (typed === undefined) process.stdout.write("\n");
       signal.throwIfAborted();
       if (closed.signal.aborted) {
         out.line("The question was closed meanwhile.");

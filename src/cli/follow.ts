@@ -114,7 +114,5 @@ async function summary(
     result.status === "cancelled" ? writeLines(result) : [],
     [headline(out, result)],
   ];
-  return sections
-    .filter((lines) => lines.length > 0)
-    .flatMap((lines, at) => (at === 0 && table.length > 0 ? lines : ["", ...lines]));
+  return sections.flatMap((lines) => ["", ...lines]);
 }

@@ -19,6 +19,7 @@ export class Output {
   #hasDocument = false;
   #frameHeight = 0;
   #isMidLine = false;
+  #isAfterGap = true;
 
   constructor(isJson: boolean) {
     this.isJson = isJson;
@@ -45,8 +46,10 @@ export class Output {
     return this.#closed.signal;
   }
 
-  /** A line for people. With --json it is left out. */
+  /** A line for people, which --json leaves out. An empty one parts sections, so it never comes first or twice. */
   line(text = ""): void {
+    if (text === "" && this.#isAfterGap) return;
+    this.#isAfterGap = text === "";
     if (!this.isJson && !this.closed.aborted) stdout.write(`${text}\n`);
   }
 

@@ -4,7 +4,7 @@ import type { Cli } from "../cli.ts";
 import { change } from "../follow.ts";
 import { preview, safe } from "../text.ts";
 
-export const examples = ["answer order-12 refund:approve true", `answer order-12 city '"Oslo"'`];
+export const examples = ["answer order-12 refund/approve true", `answer order-12 city '"Oslo"'`];
 
 export function define(command: Command, cli: Cli): void {
   command

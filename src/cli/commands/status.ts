@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { Option } from "commander";
-import { runStatuses } from "../../../machines/model/events.ts";
+import { runStatuses } from "../../../machines/model/format.ts";
 import type { RunStatus, RunSummary } from "../../index.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { Cli } from "../cli.ts";
