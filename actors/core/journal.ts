@@ -14,6 +14,8 @@ export const pieceLength = 1 << 18;
 /** Stored text is its checksum, then JSON, which escapes NUL and lone surrogates. */
 export const seal = (json: string): string => checksum(json) + json;
 
+export const checksumOf = ({ data }: Entry): string => data.slice(0, checksumLength);
+
 export function unseal(text: string): unknown {
   const json = text.slice(checksumLength);
   if (checksum(json) !== text.slice(0, checksumLength)) throw new Error("its checksum does not match");

@@ -27,7 +27,7 @@ export class Hosts implements Neighbours {
     this.#unwatch ??= this.#services.store.watch((runId) => {
       // Drivers hear of their mail from the heartbeat, so a hint about no run in particular is for followers.
       if (runId === undefined) for (const each of this.#active) each.isDriving || each.hint();
-      else if (this.#active.has(this.find(runId) as Host)) this.find(runId)?.hint();
+      else this.find(runId)?.hint();
     });
     return host;
   }

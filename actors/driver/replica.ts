@@ -5,7 +5,7 @@ import type { RunState } from "../../machines/model/state.ts";
 import { quote } from "../../machines/model/suggest.ts";
 import { isResting, statusOf } from "../../machines/queries/result.ts";
 import type { Batch, Head, Lease, RunRecord, Store } from "../../persistence/store.ts";
-import { applyStored, damaged, eventsOf, refuseNewer, toEntries } from "../core/journal.ts";
+import { applyStored, checksumOf, damaged, eventsOf, refuseNewer, toEntries } from "../core/journal.ts";
 import { type Checkpoint, checkpoint, fromSnapshot, noCheckpoint } from "../core/snapshot.ts";
 import { type Inspect, System } from "../core/system.ts";
 import { breathe, gently } from "./clock.ts";
@@ -60,8 +60,8 @@ export class Replica {
   readonly #id: string;
   /** The stored snapshot, if this replica is the last to have written or read it. */
   #checkpoint: Checkpoint;
-  /** Tells this run from a later one that was given its id. */
-  #createdAt: number | undefined;
+  /** The checksum of the entry that ends at the system's `seq`. */
+  #tip: string | undefined;
 
   constructor(store: Store, id: string, system: System, last: Checkpoint = noCheckpoint) {
     this.#store = store;
@@ -87,13 +87,18 @@ export class Replica {
 
   /** Applies what other drivers have committed. It has `diverged` if the store has lost what this replica has seen. */
   async catchUp(): Promise<"same" | "advanced" | "diverged"> {
-    const { seq, createdAt } = await recordOf(this.#store, this.#id);
-    this.#createdAt ??= createdAt;
-    if (seq < this.system.seq || createdAt !== this.#createdAt) return "diverged";
+    const { seq } = await recordOf(this.#store, this.#id);
+    // A power loss can take back the journal's tail, and another driver may have written a new one since.
+    if (this.#tip !== undefined && this.#tip !== (await this.#storedTip())) return "diverged";
     if (seq === this.system.seq) return "same";
     await this.#replayTail();
     this.#checkpoint = noCheckpoint;
     return "advanced";
+  }
+
+  async #storedTip(): Promise<string | undefined> {
+    const [entry] = await this.#store.read(this.#id, this.system.seq - 1, 1);
+    return entry?.seq === this.system.seq ? checksumOf(entry) : undefined;
   }
 
   async #replayTail(): Promise<void> {
@@ -105,6 +110,7 @@ export class Replica {
       sinceBreath = 0;
       await breathe();
     }
+    this.#tip = (await this.#storedTip()) ?? "";
   }
 
   /** Stores events that the system has taken. Unless this gives "committed", the replica is past use. */
@@ -126,6 +132,8 @@ export class Replica {
     };
     const { outcome } = await this.#store.commit(lease, batch);
     if (snapshot) this.#checkpoint = snapshot.next;
+    const last = batch.entries.at(-1);
+    if (last) this.#tip = checksumOf(last);
     return outcome;
   }
 }
