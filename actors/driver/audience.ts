@@ -53,8 +53,8 @@ export class Audience {
   }
 
   show(state: RunState, touched: Touched | undefined): void {
-    if (this.#wasResting && !isResting(state)) this.recentProgress = [];
-    this.#wasResting = isResting(state);
+    if (isResting(state)) this.#wasResting = true;
+    else this.#leaveRest();
     this.view.update(state, touched);
   }
 
@@ -63,6 +63,8 @@ export class Audience {
   }
 
   progress(progress: Progress): void {
+    // A worker starts, and may report, before the commit that started it is shown.
+    this.#leaveRest();
     if (this.recentProgress.push(progress) > keptProgress) this.recentProgress.shift();
     for (const listener of this.progressListeners) listener(progress);
   }
@@ -73,5 +75,10 @@ export class Audience {
     this.#waiters.clear();
     for (const waiter of waiters) waiter.reject(error);
     return waiters.length > 0;
+  }
+
+  #leaveRest(): void {
+    if (this.#wasResting) this.recentProgress = [];
+    this.#wasResting = false;
   }
 }
