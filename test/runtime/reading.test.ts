@@ -63,7 +63,7 @@ test("a view in another runtime follows the run without driving it", async () =>
   const connect = database("sqlite");
   const { run } = await setup({ store: connect() }).finish(plan);
   const { runtime, log } = setup({ store: connect() });
-  let latest;
+  let latest = null;
   (await runtime.open("run")).view.subscribe((view) => (latest = view));
   await run.correct("x", 2);
   await until(() => latest?.outputs.b === "b(a(2))");
