@@ -1,0 +1,152 @@
+import type { Commands, ProgramResult } from "../../actors/work/commands.ts";
+import type { AnyEffect } from "../../actors/work/effect.ts";
+import type { AnyPreflight } from "../../actors/work/preflight.ts";
+import type { AnyWorkerDefinition, Awaitable, Worker, WorkerContext } from "../../actors/work/worker.ts";
+import { isRecord, type Json, sameJson } from "../../machines/model/json.ts";
+import type { RuntimeOptions } from "../options.ts";
+import type { Faults } from "./faults.ts";
+import type { Life } from "./life.ts";
+
+/** One call of a task's worker or command, seen from outside the runtime. */
+export interface Call {
+  task: string;
+  /** Absent for a command. */
+  worker?: string;
+  inputs: Record<string, Json>;
+  at: number;
+  /** Whether it gave a value. One that threw, was cut off or is under way has not. */
+  returned: boolean;
+}
+
+interface Probes {
+  life: Life;
+  faults: Faults;
+  calls: Call[];
+  now(): number;
+}
+
+/**
+ * The same options, with each call of the user's code recorded, open to faults and cut off by a crash.
+ * What is malformed passes through unchanged, so that the runtime refuses it in its own words.
+ */
+export function instrument(options: RuntimeOptions, { life, faults, calls, now }: Probes): RuntimeOptions {
+  const effects = new Map<Registered, Registered>();
+
+  const held = <Args extends unknown[], T>(call: ((...args: Args) => Awaitable<T>) | undefined, owner?: unknown) =>
+    typeof call === "function" ? (...args: Args) => life.work(() => call.apply(owner, args)) : call;
+
+  /** For code that is given a context, through which it may wait for a person, a write or its children. */
+  const attended = <First, Context extends AnyContext, T>(
+    call: ((first: First, ctx: Context) => Awaitable<T>) | undefined,
+    owner?: unknown,
+  ) =>
+    typeof call === "function" ? held((first: First, ctx: Context) => call.call(owner, first, patient(ctx))) : call;
+
+  const patient = <Context extends AnyContext>(ctx: Context): Context => ({
+    ...ctx,
+    effect: (effect, args, given) => life.wait(() => ctx.effect(effect, args, given)),
+    ask: (name, given) => life.wait(() => ctx.ask(name, given)),
+    preflight: (probe, args) =>
+      probe?.confirm || probe?.cancel ? life.wait(() => ctx.preflight(probe, args)) : ctx.preflight(probe, args),
+    expand: (name, tasks) => life.wait(() => ctx.expand(name, tasks)),
+  });
+
+  function record(task: string, worker: string | undefined, inputs: unknown): Call {
+    const call = { task, worker, inputs: inputs as Call["inputs"], at: now(), returned: false };
+    calls.push(call);
+    return call;
+  }
+
+  /** One that is listed twice must stay one. */
+  function registered(given: Registered): Registered {
+    if (!isRecord(given)) return given;
+    const wrapped = effects.get(given) ?? ("try" in given ? preflightOf(given as AnyPreflight) : effectOf(given));
+    effects.set(given, wrapped);
+    return wrapped;
+  }
+
+  function effectOf(effect: AnyEffect): AnyEffect {
+    const faulty = (call: "execute" | "reconcile" | "compensate") => {
+      const real = effect[call];
+      if (typeof real !== "function") return real;
+      const target = { effect: effect.name, call };
+      return held((...args) => faults.strike(life, target, () => Reflect.apply(real, effect, args)));
+    };
+    return {
+      ...effect,
+      execute: faulty("execute"),
+      reconcile: faulty("reconcile"),
+      compensate: faulty("compensate"),
+      precondition: held(effect.precondition, effect),
+      reconcileCompensation: held(effect.reconcileCompensation, effect),
+    } as AnyEffect;
+  }
+
+  const preflightOf = (preflight: AnyPreflight) =>
+    ({
+      ...preflight,
+      try: held(preflight.try, preflight),
+      confirm: held(preflight.confirm, preflight),
+      cancel: held(preflight.cancel, preflight),
+    }) as AnyPreflight;
+
+  function workerOf(name: string, worker: Worker): Worker {
+    const definition = (typeof worker === "function" ? { run: worker } : worker) as AnyWorkerDefinition;
+    if (typeof definition?.run !== "function") return worker;
+    return {
+      ...definition,
+      effects: definition.effects?.map(registered),
+      verify: attended(definition.verify, definition),
+      async run(ctx) {
+        const run = () => definition.run(patient(ctx));
+        if (ctx.review) return life.work(run);
+        const call = record(ctx.task.id, name, ctx.inputs);
+        const value = await life.work(() => faults.strike(life, { task: ctx.task.id, worker: name }, run));
+        call.returned = true;
+        return value;
+      },
+    };
+  }
+
+  const commandsOf = (commands: Commands): Commands => ({
+    stop: (exclusive) => life.work(() => commands.stop(exclusive)),
+    hashFiles: (paths, cwd) => life.work(() => commands.hashFiles(paths, cwd)),
+    run: (program) =>
+      life.work(async () => {
+        const { task, inputs, output } = JSON.parse(program.stdin);
+        const isWork = output === undefined && sameJson(task.command, program.argv);
+        if (!isWork) return commands.run(program);
+        const call = record(task.id, undefined, inputs);
+        const result = (await faults.strike(
+          life,
+          { task: task.id },
+          () => commands.run(program),
+          printed,
+        )) as ProgramResult;
+        call.returned = result.exitCode === 0;
+        return result;
+      }),
+  });
+
+  const workers = Object.entries(options.workers ?? {}).map(([name, worker]) => [name, workerOf(name, worker)]);
+  return {
+    ...options,
+    workers: Object.fromEntries(workers),
+    effects: options.effects?.map(registered),
+    commands: options.commands && commandsOf(options.commands),
+    replan: attended(options.replan),
+    judge: attended(options.judge),
+    audits: options.audits?.map((audit) => ({ ...audit, run: held(audit.run, audit) ?? audit.run })),
+    mayContinue: held(options.mayContinue),
+  };
+}
+
+type Registered = AnyEffect | AnyPreflight;
+type AnyContext = WorkerContext<unknown, unknown, unknown>;
+
+const printed = (value: Json): ProgramResult => ({
+  exitCode: 0,
+  signal: null,
+  stdout: typeof value === "string" ? value : JSON.stringify(value),
+  stderr: "",
+});

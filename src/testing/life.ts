@@ -1,0 +1,103 @@
+import type { Clock } from "../../actors/driver/clock.ts";
+import type { Lease, Store } from "../../persistence/store.ts";
+import type { Time } from "./clock.ts";
+
+const never = (): Promise<never> => new Promise(() => {});
+
+/**
+ * One runtime's time as a process. Once it has ended, the runtime gets no reply, timer or hint and can start no call,
+ * so nothing of it cleans up, just as after a kill.
+ */
+export class Life {
+  /** Resolves when it ends. */
+  readonly ended: Promise<void>;
+  readonly #time: Time;
+  readonly #store: Store;
+  readonly #leases = new Map<string, Lease>();
+  readonly #storeCalls = new Set<Promise<unknown>>();
+  readonly #ending = new AbortController();
+  readonly #unwatch: (() => void)[] = [];
+
+  constructor(time: Time, store: Store) {
+    this.#time = time;
+    this.#store = store;
+    this.ended = new Promise((resolve) => this.#ending.signal.addEventListener("abort", () => resolve()));
+  }
+
+  get isOver(): boolean {
+    return this.#ending.signal.aborted;
+  }
+
+  /** Ends it at once. The caller is part of what died, so it hears nothing more. */
+  end(): Promise<never> {
+    this.#ending.abort();
+    for (const unwatch of this.#unwatch.splice(0)) unwatch();
+    return never();
+  }
+
+  /** Frees its leases, as a store does on finding that their holder is dead. */
+  async bury(): Promise<void> {
+    await Promise.allSettled(this.#storeCalls);
+    for (const lease of this.#leases.values()) await this.#store.release(lease, { stopped: true, force: true });
+  }
+
+  /** Makes a call that may take real time, during which the clock stands still. */
+  work<T>(call: () => T | Promise<T>): Promise<T> {
+    return this.#whileAlive(call, (pending) => this.#time.hold(pending));
+  }
+
+  /** Makes a call, from within `work`, that may need time to pass. */
+  wait<T>(call: () => Promise<T>): Promise<T> {
+    return this.#whileAlive(call, (pending) => this.#time.idle(pending));
+  }
+
+  async sleep(ms: number): Promise<void> {
+    await this.wait(() => new Promise<void>((resolve) => this.#time.setTimeout(resolve, ms)));
+  }
+
+  clock(): Clock {
+    const { now, setTimeout, clearTimeout } = this.#time;
+    return { now, clearTimeout, setTimeout: (callback, ms) => setTimeout(() => this.isOver || callback(), ms) };
+  }
+
+  /** The store as this process reaches it. Closing it leaves the real one open for the next process. */
+  store(): Store {
+    const store = this.#store;
+    const own: Partial<Store> = {
+      close: async () => {},
+      watch: (listener) => {
+        const unwatch = store.watch(listener);
+        this.#unwatch.push(unwatch);
+        return unwatch;
+      },
+      acquire: (runId, ttlMs) =>
+        this.#reach(async () => {
+          const taken = await store.acquire(runId, ttlMs);
+          if (taken.outcome === "acquired") this.#leases.set(taken.lease.lineageId, taken.lease);
+          return taken;
+        }),
+    };
+    return new Proxy(Object.create(store) as Store, {
+      get: (_, key: keyof Store) => {
+        const method: unknown = store[key];
+        if (own[key] || typeof method !== "function") return own[key] ?? method;
+        return (...args: unknown[]) => this.#reach(() => method.apply(store, args));
+      },
+    });
+  }
+
+  #reach<T>(call: () => Promise<T>): Promise<T> {
+    return this.work(() => {
+      const pending = call().finally(() => this.#storeCalls.delete(pending));
+      this.#storeCalls.add(pending);
+      return pending;
+    });
+  }
+
+  async #whileAlive<T>(call: () => T | Promise<T>, count: (pending: Promise<unknown>) => Promise<unknown>): Promise<T> {
+    if (this.isOver) return never();
+    const pending = (async () => call())();
+    await count(Promise.race([pending.catch(() => {}), this.ended]));
+    return this.isOver ? never() : pending;
+  }
+}
