@@ -11,9 +11,6 @@ import { listOf, safeLines } from "./text.ts";
 
 const exitCodes = { completed: 0, partial: 1, failed: 1, cancelled: 1, waiting: 3, running: 3 };
 
-/** How many tasks the closing table shows. `status` shows them all. */
-const tableRows = 40;
-
 export interface FollowOptions {
   /** The run before a command. Only what has changed since is logged. */
   before?: RunView;
@@ -102,7 +99,10 @@ async function summary(
   { before, corrected, mayRedo }: FollowOptions,
 ): Promise<string[]> {
   const { out } = cli;
-  const table = out.isTerminal ? taskTable(out, result, { rows: tableRows, isCut: true }) : [];
+  // The table leaves room on the screen for what follows it. `status` shows every task.
+  const rows = Math.max(5, (process.stdout.rows || 24) - 10);
+  const table = out.isTerminal ? taskTable(out, result, { rows, isCut: true }) : [];
+  if (result.status === "running") return ["", ...table, "", headline(out, result, "unfinished")];
   const unchecked = Object.entries(result.tasks).filter(([, task]) => task.unchecked && task.status === "verified");
   const sections = [
     table,

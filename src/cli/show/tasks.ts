@@ -41,12 +41,12 @@ export const paintRunStatus = (out: Output, status: RunStatus, text: string = st
 export const countsLine = (counts: Partial<Record<Status, number>>): string =>
   statuses.flatMap((status) => (counts[status] ? [`${counts[status]} ${status}`] : [])).join(", ");
 
-export function headline(out: Output, { id, status, tasks, spent }: RunResult): string {
+export function headline(out: Output, { id, status, tasks, spent }: RunResult, word: string = status): string {
   const counts: Partial<Record<Status, number>> = {};
   for (const task of Object.values(tasks)) counts[task.status] = (counts[task.status] ?? 0) + 1;
   const replans = spent.replans > 0 ? `; ${plural(spent.replans, "replan")}` : "";
   const cost = spent.cost > 0 ? `; cost ${Number(spent.cost.toPrecision(6))}` : "";
-  return `Run ${out.paint("bold", safe(id))} ${paintRunStatus(out, status)}: ${countsLine(counts)}${replans}${cost}`;
+  return `Run ${out.paint("bold", safe(id))} ${paintRunStatus(out, status, word)}: ${countsLine(counts)}${replans}${cost}`;
 }
 
 /** What is worth saying of a task besides its status. */
