@@ -90,8 +90,11 @@ export function* propagate(state: RunState, env: Env, id: string): Events {
 }
 
 function versionSeen(state: RunState, dependant: string, id: string): string | undefined {
-  const { endedOn, basis } = state.node(dependant).context;
+  const { status, context } = state.node(dependant);
+  const { endedOn, basis, attempt } = context;
   const family = familyOf(state, id);
+  // A parent that is about to run again collects its children afresh. Dirtying it would only reopen them, for ever.
+  if (family?.parent === dependant && status === "pending" && !attempt) return undefined;
   const seen = family?.parent === dependant && !endedOn ? family.group?.collected : (endedOn ?? basis?.inputs);
   return seen?.find(([source]) => source === id)?.[1];
 }
