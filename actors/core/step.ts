@@ -22,6 +22,7 @@ import type { System } from "./system.ts";
 export type Work<T = void> = Generator<void, T>;
 
 const eventsPerPause = 512;
+const eventsPerNode = 100;
 
 /** All that happens to a run between two commits: rules yield events and the actors take them, until no rule yields. */
 export class Step {
@@ -90,8 +91,14 @@ export class Step {
   }
 
   *#react(): Work {
-    const { nodeAgenda } = this.#system.index;
-    for (let id = nodeAgenda.take(); id !== undefined; id = nodeAgenda.take()) yield* this.record(this.#nodeRules(id));
+    const { index, graph } = this.#system;
+    const before = this.events.length;
+    for (let id = index.nodeAgenda.take(); id !== undefined; id = index.nodeAgenda.take()) {
+      yield* this.record(this.#nodeRules(id));
+      // Rules that undo each other would otherwise fill the memory of the whole process.
+      if (this.events.length - before > 10_000 + eventsPerNode * graph.nodes.size)
+        throw bug("The rules do not come to rest.");
+    }
   }
 
   /** The order matters: dependants hear that a node is invalid before recovery moves it on. */

@@ -1,0 +1,69 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { createRuntime } from "../../src/index.ts";
+import { startRelay } from "../../src/inspect/relay.ts";
+import { hasChromium } from "../support/browser.ts";
+import { patiently, useBrowser } from "./setup.ts";
+
+// More tasks than stay resident when nobody inspects, and more messages than Stately's own buffer keeps.
+const leaves = Array.from({ length: 150 }, (_, index) => ({ id: `leaf${index}` }));
+const plan = {
+  version: 1,
+  facts: { f: { value: 1 } },
+  tasks: [{ id: "huge" }, ...leaves, { id: "a", dependsOn: ["f"] }],
+};
+
+async function messagesIn(page) {
+  await expect.poll(() => page.frames().find((frame) => frame.url().endsWith("/inspector")), patiently).toBeDefined();
+  const frame = page.frames().find((each) => each.url().endsWith("/inspector"));
+  await frame.waitForFunction(() => globalThis.connect);
+  await frame.evaluate(() => connect());
+  await frame.waitForFunction(() => messages.some(({ event }) => event?.type === "task.inputChanged"));
+  return frame.evaluate(() => messages);
+}
+
+function expectWholeRun(messages) {
+  const actors = messages.filter(({ type }) => type === "@xstate.actor");
+  const idOf = (name) => actors.find((actor) => actor.name === name).sessionId;
+  expect(actors.map(({ name }) => name).sort()).toEqual(["supervisor", "f", ...plan.tasks.map(({ id }) => id)].sort());
+  expect(JSON.parse(actors.at(-1).definition).states).toHaveProperty("quarantined");
+  const invalidation = messages.find(
+    ({ type, event }) => type === "@xstate.event" && event.type === "task.inputChanged",
+  );
+  expect(invalidation).toMatchObject({ sourceId: idOf("supervisor"), sessionId: idOf("a") });
+  expect(JSON.stringify(messages)).toContain("(5000 characters)");
+  expect(Math.max(...messages.map((message) => JSON.stringify(message).length))).toBeLessThan(40_000);
+}
+
+describe.skipIf(!hasChromium)("the Stately inspector", () => {
+  const newProfile = useBrowser();
+
+  test("a page's inspector that connects late gets every actor, the invalidation, and a huge value cut short", async () => {
+    const page = await (await newProfile()).openTab();
+    const status = await page.evaluate(async (plan) => {
+      const iframe = document.body.appendChild(document.createElement("iframe"));
+      const run = await openRuntime("", { inspect: statelyInspector({ iframe, url: "/inspector" }) }).start(plan);
+      await run.settled();
+      await run.correct("f", 2);
+      return (await run.settled()).status;
+    }, plan);
+    expect(status).toBe("completed");
+    expectWholeRun(await messagesIn(page));
+  });
+
+  test("the relay brings it the same from Node, and only with the token", async () => {
+    const { openTab, url } = await newProfile();
+    const relay = await startRelay(`${url}/inspector`);
+    const workers = { default: (ctx) => ctx.inputs, huge: () => Array(1000).fill("x".repeat(5000)) };
+    const runtime = createRuntime({ workers, inspect: relay.inspect });
+    onTestFinished(() => runtime.close().then(relay.close));
+    const run = await runtime.start(plan);
+    await run.settled();
+    await run.correct("f", 2);
+    await run.settled();
+
+    expectWholeRun(await messagesIn(await openTab(relay.url)));
+    expect(new URL(relay.url).hostname).toBe("127.0.0.1");
+    expect((await fetch(new URL("/messages", relay.url))).status).toBe(401);
+    expect((await fetch(relay.url, { headers: { origin: url } })).status).toBe(403);
+  });
+});

@@ -1,0 +1,126 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { hasChromium } from "../support/browser.ts";
+import { patiently, useBrowser } from "./setup.ts";
+
+/** A ticket service that does not deduplicate. With `holds` it commits a write and never replies. */
+async function ticketService({ holds = false } = {}) {
+  const writes = [];
+  const server = createServer((request, response) => {
+    const [path, key] = request.url.split("?");
+    response.setHeader("access-control-allow-origin", "*");
+    if (path === "/find")
+      response.end(JSON.stringify(writes.includes(key) ? { outcome: "done", receipt: "T-1" } : { outcome: "absent" }));
+    else if (writes.push(key) && !holds) response.end('"T-1"');
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return { writes, url: `http://127.0.0.1:${server.address().port}` };
+}
+
+const approval = [{ id: "approve" }, { id: "order", dependsOn: ["approve"] }];
+const start = (place, service, tasks = approval) =>
+  place.evaluate(
+    async ([url, tasks]) => {
+      globalThis.run = await openRuntime(url).start({ version: 1, tasks }, { id: "r" });
+      run.view.subscribe((view) => Object.assign(globalThis, { seen: view.status }));
+    },
+    [service.url, tasks],
+  );
+const settled = (place) => place.evaluate(() => run.settled());
+const answer = (place) => place.evaluate(() => run.answer("approve/ok", true).catch((error) => error.code));
+
+describe.skipIf(!hasChromium)("the runtime in Chromium", () => {
+  const newProfile = useBrowser();
+
+  test("a question outlives a reload, with no polyfill", async () => {
+    const [{ openTab }, service] = [await newProfile(), await ticketService()];
+    const page = await openTab();
+    await start(page, service);
+    expect((await settled(page)).status).toBe("waiting");
+    await page.reload();
+    await start(page, service);
+    await answer(page);
+    expect(await settled(page)).toMatchObject({ status: "completed", outputs: { approve: true, order: "T-1" } });
+    expect(await page.evaluate(() => [typeof process, typeof Buffer])).toEqual(["undefined", "undefined"]);
+  });
+
+  test("a second tab follows live, and its command is carried out by the first", async () => {
+    const [{ openTab }, service] = [await newProfile(), await ticketService()];
+    const [first, second] = [await openTab(), await openTab()];
+    await start(first, service);
+    await settled(first);
+    await start(second, service);
+    await answer(second);
+    await expect.poll(() => second.evaluate(() => globalThis.seen), patiently).toBe("completed");
+    expect([await first.evaluate(() => started), await second.evaluate(() => started)]).toEqual([["order"], []]);
+    expect(service.writes).toHaveLength(1);
+  });
+
+  test.each(["close", "reload"])("another tab takes over on a %s in mid-write, and there is one write", async (end) => {
+    const [{ openTab }, service] = [await newProfile(), await ticketService({ holds: true })];
+    const [first, second] = [await openTab(), await openTab()];
+    await start(first, service, [{ id: "order" }]);
+    await expect.poll(() => service.writes, patiently).toHaveLength(1);
+    await start(second, service, [{ id: "order" }]);
+    await first[end]();
+    await expect.poll(() => second.evaluate(() => globalThis.seen), patiently).toBe("completed");
+    expect(service.writes).toHaveLength(1);
+  });
+
+  test("a Web Worker drives a run that the page answers", async () => {
+    const [{ openTab }, service] = [await newProfile(), await ticketService()];
+    const page = await openTab();
+    const [worker] = await Promise.all([
+      page.waitForEvent("worker"),
+      page.evaluate(() => Object.assign(globalThis, { w: new Worker("/main.js", { type: "module" }) }) && 0),
+    ]);
+    await expect.poll(() => worker.evaluate(() => typeof openRuntime), patiently).toBe("function");
+    await start(worker, service);
+    await settled(worker);
+    await start(page, service);
+    await answer(page);
+    expect((await settled(page)).status).toBe("completed");
+    expect(await worker.evaluate(() => started)).toEqual(["order"]);
+  });
+
+  test("an old tab lets go for an upgrade, and then says that it is outdated", async () => {
+    const [{ openTab }, service] = [await newProfile(), await ticketService()];
+    const [old, newer] = [await openTab(), await openTab()];
+    await start(old, service);
+    await settled(old);
+    await newer.evaluate(() =>
+      new Promise((onsuccess, onblocked) => Object.assign(indexedDB.open("runs", 2), { onsuccess, onblocked })).then(
+        () => 0,
+      ),
+    );
+    expect(await answer(old)).toBe("format_too_new");
+    expect(service.writes).toEqual([]);
+  });
+
+  test("when the disk is full the call rejects and no effect is sent", async () => {
+    const [{ openTab, context, url }, service] = [await newProfile(), await ticketService()];
+    const page = await openTab();
+    await (await context.newCDPSession(page)).send("Storage.overrideQuotaForOrigin", {
+      origin: url,
+      quotaSize: 500_000,
+    });
+    await start(page, service, [{ id: "bulky" }]);
+    await expect(settled(page)).rejects.toThrow(/is full/);
+    expect(service.writes).toEqual([]);
+  });
+
+  test("when the browser closes the connection and clears the data, the run stops visibly", async () => {
+    const [{ openTab, context, url }, service] = [await newProfile(), await ticketService()];
+    const page = await openTab();
+    await start(page, service);
+    await settled(page);
+    await (await context.newCDPSession(page)).send("Storage.clearDataForOrigin", {
+      origin: url,
+      storageTypes: "indexeddb",
+    });
+    expect(await answer(page)).toMatch(/unknown_run|store_unavailable/);
+    expect(service.writes).toEqual([]);
+  });
+});
