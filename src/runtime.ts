@@ -14,6 +14,7 @@ import { quote } from "../machines/model/suggest.ts";
 import type { RunRecord } from "../persistence/store.ts";
 import { needId, needOptions, signalSchema } from "./arguments.ts";
 import { type RuntimeOptions, servicesFor } from "./options.ts";
+import { prepare, unfinishedOf } from "./prepare.ts";
 import { handleOf, type Run } from "./run.ts";
 import { serve } from "./serve.ts";
 import { createRun, type StartOptions } from "./start.ts";
@@ -96,12 +97,17 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
           given,
           "start",
         );
-        return drive(await createRun(services, hosts, parsePlan(plan, policy.limits, policy), checked));
+        const valid = parsePlan(plan, policy.limits, policy);
+        await prepare(services, valid.tasks, valid.frozen);
+        return drive(await createRun(services, hosts, valid, checked));
       }),
     async restore(id, given) {
       const { plan } = needOptions({ plan: z.unknown() }, given, "restore");
       const host = await whileOpen(() => open(id));
-      if (plan !== undefined) await host.deliver({ type: "edit", plan: parsePlan(plan, policy.limits) });
+      const edited = plan === undefined ? undefined : parsePlan(plan, policy.limits);
+      const { tasks, frozen } = edited ?? (await host.read(unfinishedOf));
+      await prepare(services, tasks, frozen);
+      if (edited) await host.deliver({ type: "edit", plan: edited });
       return whileOpen(() => drive(host));
     },
     open: (id) => whileOpen(async () => handleOf(await open(id), services)),

@@ -4,7 +4,7 @@ import type { Patch } from "../../machines/model/patch.ts";
 import type { Plan } from "../../machines/model/plan.ts";
 import type { HistoryEntry } from "../../machines/model/state.ts";
 import type { Audit } from "./audit.ts";
-import type { Awaitable, WorkerContext } from "./worker.ts";
+import type { Awaitable, Preparable, WorkerContext } from "./worker.ts";
 
 export interface TaskFailed {
   task: string;
@@ -22,7 +22,8 @@ export interface ReplanRequest {
 }
 
 /** Proposes a patch for a task that has no retry or alternative left, or null to give it up. */
-export type Replanner = (request: ReplanRequest, ctx: WorkerContext) => Awaitable<Patch | null | undefined>;
+export type Replanner = Preparable &
+  ((request: ReplanRequest, ctx: WorkerContext) => Awaitable<Patch | null | undefined>);
 
 export interface JudgeRequest {
   /** A fact that the failed task rests on, or last of all the plan's goal. */
@@ -31,7 +32,8 @@ export interface JudgeRequest {
 }
 
 /** Decides one thing only: whether a failure is evidence that overturns a premise. */
-export type Judge = (request: JudgeRequest, ctx: WorkerContext) => Awaitable<{ overturned: boolean; reason: string }>;
+export type Judge = Preparable &
+  ((request: JudgeRequest, ctx: WorkerContext) => Awaitable<{ overturned: boolean; reason: string }>);
 
 /** Says where failures of some kind tend to arise. That place is looked at first, but still has to fail a check. */
 export interface Signature {

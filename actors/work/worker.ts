@@ -77,13 +77,18 @@ export interface WorkerContext<Inputs = Record<string, Json>, Input = Json, Item
   skip(reason: string): Skip;
 }
 
+export interface Preparable {
+  /** Called before a run that may need it starts or is restored. Throw to refuse the run, as for a missing key. */
+  prepare?(): Awaitable<void>;
+}
+
 export interface WorkerDefinition<
   Inputs = Record<string, Json>,
   Input = Json,
   Item = Json,
   Returned = unknown,
   Output = Returned,
-> {
+> extends Preparable {
   /** Schemas that check and type `ctx.inputs`, `ctx.input` and `ctx.item`. */
   inputs?: StandardSchemaV1<unknown, Inputs>;
   input?: StandardSchemaV1<unknown, Input>;
