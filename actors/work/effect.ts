@@ -36,6 +36,11 @@ export interface Effect<Args, Receipt> {
   onChange?: "compensate" | "keep" | "ask";
   /** The service drops a repeated key, always or within a window, so an unknown call may be sent again. */
   idempotent?: boolean | { windowMs: number };
+  /**
+   * A task that is repairing its evidence may make no new write but this kind: one that only publishes work which was
+   * held back for that evidence.
+   */
+  afterRepair?: boolean;
   /** 30 s by default. */
   timeoutMs?: number;
   /** How long a request may still land after its sender stopped. 5 s by default. */

@@ -69,9 +69,11 @@ function policyOf({
   idempotent,
   settleMs,
   temporary,
+  afterRepair,
 }: AnyEffect & { temporary?: boolean }): EffectPolicy {
   return {
     temporary,
+    afterRepair,
     onChange: onChange ?? (compensate ? "compensate" : "ask"),
     reconciles: reconcile !== undefined,
     compensates: compensate !== undefined,

@@ -52,6 +52,8 @@ export interface EffectPolicy {
   settleMs: number;
   /** A preflight's Try: it is undone once its attempt has ended, unless it was confirmed. */
   temporary?: boolean;
+  /** Whether a task may make it while repairing its evidence. */
+  afterRepair?: boolean;
 }
 
 export const defaultSettleMs = 5000;

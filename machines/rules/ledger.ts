@@ -112,7 +112,8 @@ function objection(
       message: `A planner's task may not use the effect ${quote(name)}.`,
     };
   }
-  if (decision?.action === "repair" && feedback?.at(-1)?.kind === "unproven") {
+  const isRepair = decision?.action === "repair" && feedback?.at(-1)?.kind === "unproven";
+  if (isRepair && (program || !policy.effects.get(name)?.afterRepair)) {
     return {
       kind: "unproven",
       source: "runtime",
