@@ -1,0 +1,97 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { withCodedErrors } from "../../../actors/driver/faults.ts";
+import { formatVersion } from "../../../machines/model/format.ts";
+import { quote } from "../../../machines/model/suggest.ts";
+import type { RunRecord, Store } from "../../../persistence/store.ts";
+import type { Cli } from "../cli.ts";
+import { defaultDatabase, openDatabase } from "../database.ts";
+import { plural, safe } from "../text.ts";
+
+export const examples = ["prune --older-than 30d --dry-run", "prune --older-than 12h --status completed"];
+
+const endedStatuses = ["completed", "partial", "failed", "cancelled"];
+const unitsMs: Record<string, number> = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const pageSize = 500;
+
+const reasons = {
+  unsettled_write: "it has a write that is not settled",
+  command_waiting: "a command is waiting for it",
+  in_use: "it is in use",
+  unreadable: "this version of Restitch cannot tell whether its writes are settled",
+};
+type Reason = keyof typeof reasons;
+
+interface Flags {
+  olderThan: number;
+  status?: string;
+  dryRun?: boolean;
+}
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .requiredOption("--older-than <age>", "unchanged for this long, such as 90s, 15m, 12h or 30d", parseAge)
+    .addOption(new Option("--status <status>", "only runs that ended so").choices(endedStatuses))
+    .option("--dry-run", "count what would go, and delete nothing")
+    .action(async ({ olderThan, status, dryRun = false }: Flags) => {
+      const { options } = await cli.config();
+      const db = cli.flags.db ?? (options.store ? undefined : defaultDatabase);
+      const store = db === undefined ? options.store : await openDatabase(db, false);
+      // The runtime checks the config, and closes the store when the command ends.
+      await cli.runtime({ options: { store } });
+      const before = (options.clock?.now() ?? Date.now()) - olderThan;
+      const statuses = status === undefined ? endedStatuses : [status];
+      const { pruned, spared } = store
+        ? await prune(withCodedErrors(store), statuses, before, dryRun)
+        : { pruned: 0, spared: [] };
+      cli.out.result({ pruned, spared, dryRun }, () => [
+        ...spared.map(({ id, reason }) => safe(`Kept ${quote(id)}: ${reasons[reason]}.`)),
+        `${dryRun ? "Would delete" : "Deleted"} ${plural(pruned, "run")}.`,
+      ]);
+    });
+}
+
+function parseAge(text: string): number {
+  const [, amount, unit = ""] = /^(\d{1,9})([smhd])$/.exec(text) ?? [];
+  const unitMs = unitsMs[unit];
+  if (unitMs === undefined) throw new InvalidArgumentError("Give a whole number and s, m, h or d, such as 30d.");
+  return Number(amount) * unitMs;
+}
+
+async function prune(store: Store, statuses: string[], before: number, dryRun: boolean) {
+  let pruned = 0;
+  const spared: { id: string; reason: Reason }[] = [];
+  for (const status of statuses) {
+    let cursor: string | undefined;
+    do {
+      const page = await store.list({ status, cursor, limit: pageSize });
+      for (const run of page.runs.filter(({ updatedAt }) => updatedAt <= before)) {
+        const reason = await reasonToSpare(store, run);
+        const outcome = reason || dryRun ? undefined : (await store.delete(run.id)).outcome;
+        if (reason || outcome === "held") spared.push({ id: run.id, reason: reason ?? "in_use" });
+        else if (outcome !== "missing") pruned++;
+      }
+      cursor = page.cursor;
+    } while (cursor !== undefined);
+  }
+  return { pruned, spared };
+}
+
+async function reasonToSpare(store: Store, run: RunRecord): Promise<Reason | undefined> {
+  const unsettled = unsettledEffectsOf(run);
+  if (unsettled !== 0) return unsettled === undefined ? "unreadable" : "unsettled_write";
+  if ((await store.inbox(run.id)).length > 0) return "command_waiting";
+  // The page may be seconds old, and a correction can wake an ended run at any time.
+  const fresh = await store.get(run.id);
+  return fresh && (fresh.seq !== run.seq || fresh.wakeAt === 0) ? "in_use" : undefined;
+}
+
+/** A listing shows 0 where it cannot read a summary, which is too kind a guess to delete by. */
+function unsettledEffectsOf({ format, summary }: RunRecord): number | undefined {
+  try {
+    return format <= formatVersion
+      ? (JSON.parse(summary) as { unsettledEffects?: number }).unsettledEffects
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
