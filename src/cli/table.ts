@@ -28,4 +28,6 @@ export const commands: Entry[] = [
   ["export <run>", "Print a whole run as JSON", () => import("./commands/export.ts")],
   ["serve", "Drive every run that has work and no driver", () => import("./commands/serve.ts")],
   ["validate <plan>", "Check a plan without running it", () => import("./commands/validate.ts")],
+  ["worker", "Drive the runs that Temporal hands out", () => import("./commands/worker.ts")],
+  ["prune", "Delete old runs that have ended", () => import("./commands/prune.ts")],
 ];

@@ -1,0 +1,32 @@
+# Sourced by .ci/run. Installs PostgreSQL and the Temporal CLI where they are missing, and makes a missing server fail
+# the tests. Each test file starts its own servers, on loopback.
+
+restitch_tools="${RESTITCH_TOOLS:-${TMPDIR:-/tmp}/restitch-tools}"
+
+# Installs a conda-forge package into a folder of its own, unless its program is there already.
+restitch_conda() {
+  [ -x "$restitch_tools/$1/bin/$2" ] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "$2 is not installed. Install it or micromamba, or set $3 to its path." >&2
+    return 1
+  fi
+  micromamba create -y -q -p "$restitch_tools/$1" --override-channels -c conda-forge "$1" >&2
+}
+
+restitch_debian_postgres() {
+  { ls -d /usr/lib/postgresql/*/bin/postgres 2>/dev/null || true; } | sort -V | tail -n 1
+}
+
+RESTITCH_POSTGRES="${RESTITCH_POSTGRES:-$(command -v postgres || restitch_debian_postgres)}"
+if [ -z "$RESTITCH_POSTGRES" ]; then
+  restitch_conda postgresql postgres RESTITCH_POSTGRES || return 1
+  RESTITCH_POSTGRES="$restitch_tools/postgresql/bin/postgres"
+fi
+
+RESTITCH_TEMPORAL="${RESTITCH_TEMPORAL:-$(command -v temporal || true)}"
+if [ -z "$RESTITCH_TEMPORAL" ]; then
+  restitch_conda temporalio-cli temporal RESTITCH_TEMPORAL || return 1
+  RESTITCH_TEMPORAL="$restitch_tools/temporalio-cli/bin/temporal"
+fi
+
+export RESTITCH_POSTGRES RESTITCH_TEMPORAL RESTITCH_REQUIRE_SERVICES=1 TEMPORAL_VERSION_CHECK_DISABLED=1

@@ -1,0 +1,98 @@
+import { readFileSync } from "node:fs";
+import type { Command } from "commander";
+import { messageOf, RestitchError } from "../../../machines/model/errors.ts";
+import { quote } from "../../../machines/model/suggest.ts";
+import { nodeCommands } from "../../node/commands.ts";
+import type { TemporalOptions } from "../../temporal/connection.ts";
+import { loadWorkerSdk, serveTemporal } from "../../temporal/serve.ts";
+import { partsOf } from "../../temporal/store.ts";
+import { wholeNumber } from "../arguments.ts";
+import type { Cli } from "../cli.ts";
+import { defaultDatabase, openDatabase } from "../database.ts";
+import { usageError } from "../errors.ts";
+import { safe } from "../text.ts";
+
+export const examples = [
+  "worker --db postgres://app@db.internal/runs --temporal localhost:7233",
+  "worker --temporal temporal.internal:7233 --namespace orders --tls-ca ca.pem --max-runs 50",
+];
+
+interface Flags {
+  temporal?: string;
+  namespace?: string;
+  taskQueue?: string;
+  tls?: boolean;
+  tlsCa?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  maxRuns?: number;
+}
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .option("--temporal <address>", "Temporal's host and port (default: that of the config's temporalStore)")
+    .option("--namespace <name>", "Temporal's namespace (default: default)")
+    .option("--task-queue <name>", "one for each database (default: restitch)")
+    .option("--tls", "connect with TLS; so do the next three, and an API key in TEMPORAL_API_KEY")
+    .option("--no-tls", "connect without TLS, even with an API key")
+    .option("--tls-ca <file>", "the certificate authority to trust")
+    .option("--tls-cert <file>", "the client's certificate")
+    .option("--tls-key <file>", "the client's private key")
+    .option("--max-runs <count>", "how many runs to drive at once (default: 100)", wholeNumber(1))
+    .action(async (flags: Flags) => {
+      const signal = cli.interruption();
+      const { options } = await cli.config();
+      const target = targetFrom(flags, partsOf(options.store)?.target);
+      const db = cli.flags.db ?? (options.store ? undefined : defaultDatabase);
+      const store = db === undefined ? options.store : await openDatabase(db, true);
+      const note = (text: string): void => cli.out.note(safe(text));
+      const onError = (error: unknown, runId: string): void =>
+        note(`${runId ? `Run ${quote(runId)}: ` : ""}${messageOf(error)}`);
+
+      const [{ Runtime, DefaultLogger }] = await loadWorkerSdk();
+      // Signals are the CLI's to handle, and the SDK's warnings are mostly about the failovers that a fleet expects.
+      const logger = new DefaultLogger("ERROR", ({ message }) => note(`Temporal: ${message}`));
+      const logging = { filter: { core: "ERROR", other: "ERROR" }, forward: {} } as const;
+      Runtime.install({ shutdownSignals: [], logger, telemetryOptions: { logging } });
+
+      const onReady = () =>
+        note(`Serving the task queue ${quote(target.taskQueue ?? "restitch")} at ${target.address}.`);
+      await serveTemporal(
+        { onError, ...options, commands: options.commands ?? nodeCommands(), store },
+        { ...target, maxRuns: flags.maxRuns, signal, onReady },
+      );
+      cli.out.result({ stopped: true }, () => ["Stopped. Other workers take up the runs that were under way."]);
+    });
+}
+
+function targetFrom(flags: Flags, configured: TemporalOptions | undefined): TemporalOptions {
+  const address = flags.temporal ?? configured?.address;
+  if (address === undefined) throw usageError("Name the Temporal server, as in --temporal localhost:7233.");
+  return {
+    address,
+    namespace: flags.namespace ?? configured?.namespace,
+    taskQueue: flags.taskQueue ?? configured?.taskQueue,
+    tls: tlsFrom(flags) ?? configured?.tls,
+    // No flag takes the key, since other users of the machine can read a command line.
+    apiKey: configured?.apiKey ?? (process.env.TEMPORAL_API_KEY || undefined),
+  };
+}
+
+function tlsFrom({ tls, tlsCa, tlsCert, tlsKey }: Flags): TemporalOptions["tls"] {
+  if ((tlsCert === undefined) !== (tlsKey === undefined)) throw usageError("Give --tls-cert and --tls-key together.");
+  if (tlsCa === undefined && tlsCert === undefined) return tls;
+  if (tls === false) throw usageError("--no-tls leaves no use for certificates. Remove it, or them.");
+  return {
+    serverRootCACertificate: tlsCa === undefined ? undefined : read(tlsCa),
+    clientCertPair: tlsCert === undefined ? undefined : { crt: read(tlsCert), key: read(tlsKey ?? "") },
+  };
+}
+
+function read(path: string): Uint8Array {
+  try {
+    return readFileSync(path);
+  } catch (cause) {
+    const message = `${path} cannot be read (${(cause as NodeJS.ErrnoException).code}). Check the path.`;
+    throw new RestitchError("unreadable_file", message, { cause });
+  }
+}

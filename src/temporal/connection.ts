@@ -1,0 +1,67 @@
+import * as z from "zod/mini";
+import { messageOf, RestitchError } from "../../machines/model/errors.ts";
+import { conform, name } from "../../machines/model/schema.ts";
+
+export interface TemporalOptions {
+  /** The host and port of Temporal's frontend, such as `localhost:7233`. */
+  address: string;
+  /** `default` by default. */
+  namespace?: string;
+  /** `restitch` by default. Each database needs a queue of its own. */
+  taskQueue?: string;
+  /** On by default when there is an API key. Certificates and keys are PEM. */
+  tls?:
+    | boolean
+    | {
+        serverNameOverride?: string;
+        serverRootCACertificate?: Uint8Array;
+        clientCertPair?: { crt: Uint8Array; key: Uint8Array };
+      };
+  apiKey?: string;
+}
+
+export type Target = TemporalOptions & { namespace: string; taskQueue: string };
+
+const maybe = z.optional;
+const bytes = z.instanceof(Uint8Array);
+const tlsSchema = z.strictObject({
+  serverNameOverride: maybe(name),
+  serverRootCACertificate: maybe(bytes),
+  clientCertPair: maybe(z.strictObject({ crt: bytes, key: bytes })),
+});
+const shape = {
+  address: z.string(),
+  namespace: maybe(name),
+  taskQueue: maybe(name),
+  tls: maybe(z.union([z.boolean(), tlsSchema])),
+  apiKey: maybe(name),
+};
+
+/** Checks the options, which may hold those of `extra` too, and fills in the defaults. */
+export function targetOf(options: TemporalOptions, extra: z.core.$ZodShape): Target {
+  conform(z.strictObject({ ...shape, ...extra }), options, "Temporal configuration", "invalid_config");
+  const { address, namespace = "default", taskQueue = "restitch", tls, apiKey } = options;
+  // The address is left out of the message, since a URL may hold a password.
+  if (!/^([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?$/i.test(address))
+    throw new RestitchError("invalid_config", "Temporal's address must be a host and port, such as localhost:7233.");
+  return { address, namespace, taskQueue, tls, apiKey };
+}
+
+export function unreachable({ address, apiKey }: Target, error: unknown): RestitchError {
+  let root = error;
+  while (root instanceof Error && root.cause) root = root.cause;
+  const detail = apiKey ? messageOf(root).replaceAll(apiKey, "***") : messageOf(root);
+  const remedy = "Check the server, the address, the namespace and the credentials.";
+  return new RestitchError("store_unavailable", `Temporal at ${address} cannot be used (${detail}). ${remedy}`);
+}
+
+/** Loads optional peers, and names the command that installs them if they are missing. */
+export async function needPeers<T>(names: string[], load: () => Promise<T>): Promise<T> {
+  try {
+    return await load();
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code !== "ERR_MODULE_NOT_FOUND") throw cause;
+    const packages = names.map((each) => `@temporalio/${each}`).join(" ");
+    throw new RestitchError("invalid_config", `Temporal's SDK is missing. Run "npm install ${packages}".`, { cause });
+  }
+}

@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isRestitchError } from "../../machines/model/errors.ts";
+import type { Store } from "../../persistence/store.ts";
+import type { Run } from "../run.ts";
+import type { Runtime } from "../runtime.ts";
+
+/** How soon to look again at a run that is still due, because another process holds its lease. */
+const recheckMs = 250;
+const outagePauseMs = 500;
+/** During a deployment, the next worker may have what this one lacks. */
+const unregisteredMs = 5_000;
+const faultMs = 30_000;
+const longestWaitMs = 30 * 24 * 3_600_000;
+
+export interface Surroundings {
+  runtime: Runtime;
+  store: Store;
+  now(): number;
+  report(error: unknown, runId: string): void;
+}
+
+export interface Drive {
+  /** The time until the run next needs a driver, or null if only a command can wake it. It never rejects. */
+  parked: Promise<number | null>;
+  /** Suspends the run, so that another worker can have it. */
+  stop(): void;
+}
+
+/** The runs that this process drives for Temporal. */
+export class Drives {
+  readonly #surroundings: Surroundings;
+  readonly #drives = new Map<string, Drive>();
+
+  constructor(surroundings: Surroundings) {
+    this.#surroundings = surroundings;
+  }
+
+  get size(): number {
+    return this.#drives.size;
+  }
+
+  /** Temporal may send a retry to the process that still has the first try. The two then share one drive. */
+  join(runId: string): Drive {
+    let drive = this.#drives.get(runId);
+    if (!drive) {
+      const stopped = new AbortController();
+      const parked = this.#drive(runId, stopped.signal).finally(() => this.#drives.delete(runId));
+      drive = { parked, stop: () => stopped.abort() };
+      this.#drives.set(runId, drive);
+    }
+    return drive;
+  }
+
+  stopAll(): void {
+    for (const drive of this.#drives.values()) drive.stop();
+  }
+
+  async #drive(runId: string, signal: AbortSignal): Promise<number | null> {
+    const { runtime, report } = this.#surroundings;
+    let run: Run | undefined;
+    let isOutageReported = false;
+    try {
+      while (!signal.aborted) {
+        try {
+          // A repeated wake must leave the journal alone, and restoring a run would add to it.
+          let waitMs = await this.#untilDue(runId);
+          if (waitMs !== 0) return waitMs;
+          run = await runtime.restore(runId);
+          await run.settled({ signal });
+          await run.suspend();
+          waitMs = await this.#untilDue(runId);
+          return waitMs === 0 ? recheckMs : waitMs;
+        } catch (error) {
+          const code = isRestitchError(error) ? error.code : undefined;
+          if (signal.aborted) break;
+          if (code === "unknown_run") return null;
+          if (code !== "store_unavailable" || !isOutageReported) report(error, runId);
+          if (code !== "store_unavailable") return code === "not_registered" ? unregisteredMs : faultMs;
+          // The run stays here through an outage, since this process may hold receipts that are not stored yet.
+          isOutageReported = true;
+          await sleep(outagePauseMs);
+        }
+      }
+      return recheckMs;
+    } finally {
+      await run?.suspend().catch((error) => report(error, runId));
+    }
+  }
+
+  /** A span rather than a time, so that Temporal's clock need not agree with ours. */
+  async #untilDue(runId: string): Promise<number | null> {
+    const { store, now } = this.#surroundings;
+    // In this order: mail that is applied between the two reads then shows in the record.
+    if ((await store.inbox(runId)).length > 0) return 0;
+    const wakeAt = (await store.get(runId))?.wakeAt ?? null;
+    return wakeAt === null ? null : Math.min(Math.max(0, Math.ceil(wakeAt - now())), longestWaitMs);
+  }
+}

@@ -1,0 +1,132 @@
+import { extname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import type { Context } from "@temporalio/activity";
+import type { NativeConnection, Worker } from "@temporalio/worker";
+import * as z from "zod/mini";
+import { systemClock } from "../../actors/driver/clock.ts";
+import { withCodedErrors } from "../../actors/driver/faults.ts";
+import { messageOf, RestitchError } from "../../machines/model/errors.ts";
+import { positiveCount } from "../../machines/model/schema.ts";
+import { signalSchema } from "../arguments.ts";
+import type { RuntimeOptions } from "../options.ts";
+import { createRuntime } from "../runtime.ts";
+import { needPeers, type Target, type TemporalOptions, targetOf, unreachable } from "./connection.ts";
+import { Drives } from "./drives.ts";
+import type { Activities } from "./protocol.ts";
+import { partsOf } from "./store.ts";
+import { Sweep } from "./sweep.ts";
+import { Waker } from "./waker.ts";
+
+export interface ServeOptions extends TemporalOptions {
+  /** How many runs this process drives at once. 100 by default. */
+  maxRuns?: number;
+  /** Ends the serving. Runs under way are suspended, and other workers take them up. */
+  signal?: AbortSignal;
+  /** Called once the database and Temporal have answered. */
+  onReady?(): void;
+}
+
+const heartbeatMs = 500;
+const sweepMs = 1_000;
+/** Shorter than a lone runtime's, so that a lost machine's runs are free about when Temporal offers them again. */
+const leaseTtlMs = 3_000;
+
+const extras = {
+  maxRuns: z.optional(positiveCount),
+  signal: z.optional(signalSchema),
+  onReady: z.optional(z.function()),
+};
+
+export const loadWorkerSdk = () =>
+  needPeers(["activity", "client", "worker", "workflow"], () =>
+    Promise.all([import("@temporalio/worker"), import("@temporalio/activity")]),
+  );
+
+/** Makes this process a worker of a fleet: it drives the runs that Temporal hands it, until the signal. */
+export async function serveTemporal(config: RuntimeOptions, options: ServeOptions): Promise<void> {
+  const target = targetOf(options, extras);
+  const { maxRuns = 100, signal, onReady } = options;
+  const shared = partsOf(config?.store)?.store ?? config?.store;
+  if (!shared)
+    throw new RestitchError("invalid_config", "A fleet needs a store that it can share, such as postgresStore(url).");
+  const report =
+    config.onError ?? ((error, runId) => console.error(`Restitch, run ${JSON.stringify(runId)}: ${messageOf(error)}`));
+  const runtime = createRuntime({ ...config, leaseTtlMs: config.leaseTtlMs ?? leaseTtlMs, store: shared });
+  const store = withCodedErrors(shared);
+  const now = (): number => (config.clock ?? systemClock).now();
+  const drives = new Drives({ runtime, store, now, report });
+  const waker = new Waker(target);
+  const sweep = new Sweep(store, (runId) => waker.wake(runId));
+  let connection: NativeConnection | undefined;
+
+  async function sweepWhileRunning(worker: Worker): Promise<void> {
+    let isFailing = false;
+    for (let tick = 0; worker.getState() === "RUNNING"; tick++) {
+      try {
+        // While there is no room here, most of what is due is in Temporal's queue already.
+        if (drives.size < maxRuns || tick % 10 === 0) await sweep.step(now());
+        isFailing = false;
+      } catch (error) {
+        if (!isFailing) report(error, "");
+        isFailing = true;
+      }
+      await sleep(sweepMs, undefined, { signal }).catch(() => worker.getState() === "RUNNING" && worker.shutdown());
+    }
+    drives.stopAll();
+  }
+
+  try {
+    const [sdk, { Context }] = await loadWorkerSdk();
+    await runtime.list({ limit: 1 });
+    const { address, tls, apiKey } = target;
+    const refuse = (error: unknown): never => {
+      throw unreachable(target, error);
+    };
+    connection = await sdk.NativeConnection.connect({ address, tls, apiKey }).catch(refuse);
+    const activities = activitiesFor(drives, () => Context.current());
+    const worker = await sdk.Worker.create({ connection, activities, ...tuning(target, maxRuns) }).catch(refuse);
+    if (signal?.aborted !== true) onReady?.();
+    await Promise.all([worker.run().catch(refuse), sweepWhileRunning(worker)]);
+  } finally {
+    drives.stopAll();
+    await Promise.all([runtime.close(), waker.close(), connection?.close().catch(() => {})]);
+  }
+}
+
+function activitiesFor(drives: Drives, current: () => Context): Activities {
+  return {
+    async drive(runId) {
+      const context = current();
+      const drive = drives.join(runId);
+      const beat = setInterval(() => context.heartbeat(), heartbeatMs);
+      context.cancelled.catch(() => {
+        clearInterval(beat);
+        // If Temporal has only given up on this try, the lease is still good, and stopping would repeat attempts.
+        const { cancelRequested, workerShutdown, paused } = context.cancellationDetails ?? {};
+        if (cancelRequested || workerShutdown || paused) drive.stop();
+      });
+      try {
+        return { wakeInMs: await drive.parked };
+      } finally {
+        clearInterval(beat);
+      }
+    },
+  };
+}
+
+function tuning({ namespace, taskQueue }: Target, maxRuns: number) {
+  return {
+    namespace,
+    taskQueue,
+    workflowsPath: fileURLToPath(new URL(`./workflow${extname(import.meta.url)}`, import.meta.url)),
+    maxConcurrentActivityTaskExecutions: maxRuns,
+    // Cancellation travels on heartbeats, which the SDK otherwise holds back for many seconds.
+    maxHeartbeatThrottleInterval: heartbeatMs,
+    // A wake goes first to the worker that last had the workflow, which may be dead.
+    stickyQueueScheduleToStartTimeout: "1 s",
+    // Each open poll of a worker that has gone silent swallows one task until that times out.
+    maxConcurrentActivityTaskPolls: 2,
+    maxConcurrentWorkflowTaskPolls: 4,
+  } as const;
+}

@@ -1,0 +1,90 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { createRuntime, type Run } from "../../src/index.ts";
+import { postgresStore } from "../../src/postgres.ts";
+import { temporalStore } from "../../src/temporal/index.ts";
+import { hasPostgres } from "../support/postgres.ts";
+import { hasTemporal } from "../support/temporal.ts";
+import config from "./config.js";
+import { startService } from "./service.ts";
+
+export const hasServers = hasPostgres && hasTemporal;
+
+export const configPath = fileURLToPath(new URL("config.js", import.meta.url));
+const main = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
+
+/** Starts the built CLI. `output` is all that it has printed. */
+export function restitch(args: string[], env: Record<string, string> = {}, cwd?: string) {
+  const child = spawn(process.execPath, [main, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
+  const call = {
+    pid: child.pid,
+    stdout: "",
+    output: "",
+    exited: once(child, "close").then(([code]) => code as number | null),
+    signal: (name: NodeJS.Signals) => child.kill(name),
+    stop(name: NodeJS.Signals = "SIGKILL") {
+      child.kill(name);
+      return call.exited;
+    },
+    async prints(text: string) {
+      await until(() => call.output.includes(text) || child.exitCode !== null || child.signalCode !== null);
+      if (!call.output.includes(text)) throw new Error(`restitch ended without printing "${text}":\n${call.output}`);
+    },
+  };
+  child.stdout.on("data", (chunk) => (call.stdout += chunk));
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (call.output += chunk));
+  return call;
+}
+
+export async function until<T>(check: () => T | Promise<T>, timeoutMs = 90_000): Promise<T> {
+  for (const end = Date.now() + timeoutMs; Date.now() < end; await sleep(50)) {
+    const value = await check();
+    if (value) return value;
+  }
+  throw new Error(`It never came true: ${check}`);
+}
+
+export async function journalOf(run: Run) {
+  const events = [];
+  for await (const event of run.events()) events.push(event);
+  return events;
+}
+
+let fleets = 0;
+
+/** A database, a task queue, a service and a client, to which the caller adds worker processes. */
+export async function startFleet(url: string, address: string) {
+  const taskQueue = `queue-${++fleets}`;
+  const service = await startService();
+  const errors: unknown[] = [];
+  const onError = (error: unknown) => void errors.push(error);
+  const store = postgresStore(url);
+  const client = createRuntime({ ...config, onError, store: temporalStore(store, { address, taskQueue, onError }) });
+  const workers: ReturnType<typeof restitch>[] = [];
+
+  return {
+    url,
+    taskQueue,
+    service,
+    store,
+    client,
+    errors,
+    workers,
+    /** Each counts as a machine of its own, unless `host` says otherwise. */
+    async addWorker({ host = `machine-${workers.length}`, flags = [] as string[] } = {}) {
+      const args = ["--db", url, "--config", configPath, "--temporal", address, "--task-queue", taskQueue, ...flags];
+      const worker = restitch(["worker", ...args], { FLEET_SERVICE: service.url, FLEET_HOST: host });
+      workers.push(worker);
+      await worker.prints("Serving");
+      return worker;
+    },
+    workerOf: (pid: number) => workers.find((worker) => worker.pid === pid),
+    async dispose() {
+      await Promise.all(workers.map((worker) => worker.stop()));
+      await client.close();
+      service.close();
+    },
+  };
+}
