@@ -97,6 +97,17 @@ function* violations(state: RunState, policy: Policy, failed: Task, change: Plan
     if (guarded.some((each) => task[each]) && !put.some(kept)) {
       yield `Removing ${quote(id)} would drop its checks. Its replacement must keep its ${guarded.join(", ")}.`;
     }
+    const verifiers = (node: TaskNode): string[] =>
+      [...(node.planned?.checkers ?? []), workerOf(node.task, policy) ?? ""].filter(
+        (name) => policy.workers.get(name)?.verifies,
+      );
+    const shed = verifiers(state.graph.task(id)).find((name) => !put.some((next) => verifiers(next).includes(name)));
+    if (shed !== undefined) {
+      yield `Removing ${quote(id)} would drop the check of worker ${quote(shed)}. Update the task instead.`;
+    }
+    if (change.diff.added.length === 0 && [...state.graph.dependants(id)].length === 0) {
+      yield `Task ${quote(id)} is a result of the plan, so a planner may replace it but not drop it.`;
+    }
   }
 }
 
