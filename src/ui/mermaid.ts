@@ -1,0 +1,59 @@
+import type { Status } from "../../machines/model/artifact.ts";
+import type { Node } from "../../machines/model/graph.ts";
+import type { TaskState } from "../../machines/model/task-state.ts";
+import { linksOf, parentOf } from "./links.ts";
+
+const [green, blue, amber, violet, red, grey] = [
+  "fill:#dcf5e6,stroke:#15803d",
+  "fill:#dbeafe,stroke:#2563eb",
+  "fill:#fdf0cf,stroke:#b45309",
+  "fill:#ede4fd,stroke:#7c3aed",
+  "fill:#fde2e2,stroke:#dc2626",
+  "fill:#eef0f3,stroke:#6b7280",
+];
+
+const styles: Record<Status, string> = {
+  ...{ verified: green, running: blue, available: blue, waiting: violet, invalid: red, failed: red, blocked: red },
+  ...{ dirty: amber, suspicious: amber, quarantined: amber, pending: grey, skipped: grey, cancelled: grey },
+};
+
+const shapes = { task: ["[", "]"], fact: ["([", "])"], constraint: ["{{", "}}"] } as const;
+
+/** Whatever Mermaid, HTML, Markdown or a terminal could act on becomes a character code or a space. */
+const asText = (text: string): string =>
+  text
+    .replace(/[\p{C}\p{Z}]/gu, " ")
+    .replace(/[^\p{L}\p{M}\p{N} .,/-]/gu, (character) => `#${character.codePointAt(0)};`)
+    // Mermaid takes these words for a statement even inside quotes.
+    .replace(/(?<=direction) /gi, "#32;");
+
+/** A flowchart of a plan's nodes or, given their states, of a run. */
+export function mermaidOf(nodes: ReadonlyMap<string, Node>, stateOf?: (id: string) => TaskState): string {
+  const names = new Map([...nodes.keys()].map((id, index) => [id, `n${index}`]));
+  const stageOf = (node: Node | undefined): string | undefined =>
+    node?.kind === "task" ? (node.child ? stageOf(nodes.get(parentOf(node) ?? "")) : node.task.stage) : undefined;
+
+  const stages = new Map<string | undefined, string[]>();
+  const used = new Set<Status>();
+  for (const node of nodes.values()) {
+    const status = stateOf?.(node.id).status;
+    if (status) used.add(status);
+    const [open, close] = shapes[node.kind];
+    const title = asText((node.kind === "task" && !node.child && node.task.title) || node.id);
+    const lines = stages.get(stageOf(node)) ?? [];
+    stages.set(stageOf(node), lines);
+    const label = status ? `${title}<br>${status}` : title;
+    lines.push(`${names.get(node.id)}${open}"${label}"${close}${status ? `:::${status}` : ""}`);
+  }
+
+  const boxes = [...stages].flatMap(([stage, lines], index) =>
+    stage === undefined
+      ? lines
+      : [`subgraph s${index}["${asText(stage)}"]`, ...lines.map((line) => `  ${line}`), "end"],
+  );
+  const edges = linksOf(nodes, (id) => stateOf?.(id).context.reads?.map(([read]) => read) ?? []).map(
+    ({ from, to, observed }) => `${names.get(from)} ${observed ? "-.->" : "-->"} ${names.get(to)}`,
+  );
+  const classes = [...used].map((status) => `classDef ${status} ${styles[status]},color:#111827`);
+  return ["flowchart LR", ...boxes, ...edges, ...classes].join("\n  ");
+}

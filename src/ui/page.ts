@@ -1,0 +1,47 @@
+import { createHash } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { RestitchError } from "../../machines/model/errors.ts";
+import type { JournalEvent } from "../../machines/model/events.ts";
+
+async function readScript(): Promise<string> {
+  const root = dirname(createRequire(import.meta.url).resolve("restitch/package.json"));
+  const path = join(root, "dist", "visualizer", "page.js");
+  try {
+    return await readFile(path, "utf8");
+  } catch (cause) {
+    const remedy = `Run "npm run build" in ${root}.`;
+    throw new RestitchError("unreadable_file", `The visualizer's file ${path} cannot be read. ${remedy}`, { cause });
+  }
+}
+
+/** The visualizer as one HTML document. With a journal it shows that run and may connect to nothing. */
+export async function pageHtml(journal?: readonly JournalEvent[]): Promise<string> {
+  const script = await readScript();
+  const policy = [
+    "default-src 'none'",
+    `script-src 'sha256-${createHash("sha256").update(script).digest("base64")}'`,
+    `connect-src ${journal ? "'none'" : "'self'"}`,
+    "img-src data:",
+    "base-uri 'none'",
+    "form-action 'none'",
+  ];
+  // Without "<", no text in a journal can end the element or open a comment.
+  const data = journal?.map((event) => JSON.stringify(event).replaceAll("<", "\\u003c")).join("\n");
+  return `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">
+<meta name="referrer" content="no-referrer">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>Restitch</title>
+<link rel="icon" href="data:,">
+<body>
+<noscript>The Restitch visualizer needs JavaScript.</noscript>
+${data === undefined ? "" : `<script type="application/x-ndjson" id="journal">${data}</script>`}
+<script>${script}</script>
+</html>
+`;
+}

@@ -1,0 +1,129 @@
+import { randomBytes, timingSafeEqual } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { messageOf, RestitchError } from "../../machines/model/errors.ts";
+import { conform } from "../../machines/model/schema.ts";
+import { pageHtml } from "./page.ts";
+import { commandSchema, type Source } from "./source.ts";
+
+export interface UiServer {
+  /** The page's address, with the token. */
+  url: string;
+  close(): Promise<void>;
+}
+
+const maxBodyBytes = 4 * 1024 * 1024;
+
+const headers = {
+  "cache-control": "no-store",
+  "content-security-policy": "frame-ancestors 'none'",
+  "cross-origin-resource-policy": "same-origin",
+  "x-content-type-options": "nosniff",
+};
+
+/** A request that is turned away before it reaches a run. */
+class Refusal extends Error {
+  readonly status: number;
+  readonly code: string;
+
+  constructor(status: number, code: string, message: string) {
+    super(message);
+    this.status = status;
+    this.code = code;
+  }
+}
+
+/** Serves the visualizer on loopback, by default on a free port. */
+export async function serveUi(source: Required<Source>, { port = 0 }: { port?: number } = {}): Promise<UiServer> {
+  const html = await pageHtml();
+  const token = randomBytes(24).toString("base64url");
+  const server = createServer((request, response) => {
+    for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
+    answer(request, response).catch((error) => fail(response, error));
+  });
+
+  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { pathname, searchParams } = admit(request, token);
+    const runId = searchParams.get("run") ?? "";
+    switch (`${request.method} ${pathname}`) {
+      case "GET /":
+        return void response.writeHead(200, { "content-type": "text/html; charset=utf-8" }).end(html);
+      case "GET /runs":
+        return reply(response, 200, await source.list(searchParams.get("cursor") ?? undefined));
+      case "GET /journal":
+        return stream(source, runId, response);
+      case "POST /command":
+        await source.send(runId, conform(commandSchema, await bodyOf(request), "command", "invalid_argument"));
+        return reply(response, 200, {});
+      default:
+        throw new Refusal(404, "not_found", "There is nothing here. Open the URL that restitch ui printed.");
+    }
+  }
+
+  try {
+    await once(server.listen(port, "127.0.0.1"), "listening");
+  } catch (cause) {
+    const remedy = "Choose another with --port, or leave that out to get a free one.";
+    throw new RestitchError("invalid_argument", `Port ${port} cannot be used (${messageOf(cause)}). ${remedy}`, {
+      cause,
+    });
+  }
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
+    close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),
+  };
+}
+
+function admit({ headers: { host = "", origin }, url = "" }: IncomingMessage, token: string): URL {
+  // Another site's name can be pointed at loopback, but these cannot be taken. Any port will do, for SSH tunnels.
+  if (!/^(127\.0\.0\.1|localhost)(:\d{1,5})?$/.test(host))
+    throw new Refusal(403, "forbidden", "The visualizer answers only to 127.0.0.1 and localhost.");
+  if (origin !== undefined && origin !== `http://${host}`)
+    throw new Refusal(403, "forbidden", "The visualizer answers only to its own page.");
+  const address = new URL(`http://localhost${url.startsWith("/") ? url : "/"}`);
+  const [given, expected] = [Buffer.from(address.searchParams.get("token") ?? ""), Buffer.from(token)];
+  if (given.length !== expected.length || !timingSafeEqual(given, expected))
+    throw new Refusal(401, "unauthorized", "The token is missing or old. Open the URL that restitch ui printed.");
+  return address;
+}
+
+async function bodyOf(request: IncomingMessage): Promise<unknown> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  // What is past the limit is read and dropped, so that the sender gets to hear the refusal.
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes <= maxBodyBytes) chunks.push(chunk);
+  }
+  if (bytes > maxBodyBytes)
+    throw new Refusal(413, "limit_exceeded", "A command from the page may be 4 MiB at most. Send a smaller value.");
+  try {
+    return JSON.parse(Buffer.concat(chunks).toString());
+  } catch {
+    throw new Refusal(400, "invalid_argument", "A command must be JSON.");
+  }
+}
+
+/** One line of JSON for each batch. */
+async function stream(source: Source, runId: string, response: ServerResponse): Promise<void> {
+  const left = new AbortController();
+  response.once("close", () => left.abort());
+  response.setHeader("content-type", "application/x-ndjson");
+  for await (const batch of source.follow(runId, left.signal)) {
+    if (!response.write(`${JSON.stringify(batch)}\n`)) await once(response, "drain", { signal: left.signal });
+  }
+  response.end();
+}
+
+function reply(response: ServerResponse, status: number, body: unknown): void {
+  if (!response.headersSent) response.writeHead(status, { "content-type": "application/json" });
+  response.end(`${JSON.stringify(body)}\n`);
+}
+
+function fail(response: ServerResponse, error: unknown): void {
+  const code = String((error as { code?: unknown } | undefined)?.code ?? "internal");
+  const isOurs = /^(internal|store_|journal_|runtime_)/.test(code);
+  const status = error instanceof Refusal ? error.status : isOurs ? 500 : code.startsWith("unknown_") ? 404 : 400;
+  reply(response, status, { error: { code, message: messageOf(error) } });
+}

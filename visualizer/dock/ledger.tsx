@@ -1,0 +1,46 @@
+import { effectResult } from "../../machines/queries/result.ts";
+import { clip, counted } from "../model/words.ts";
+import { NodeLink, Some } from "../parts/lists.tsx";
+import { Notice } from "../parts/notice.tsx";
+import { StatusLabel } from "../parts/status.tsx";
+import { useScene } from "../shell/scene.ts";
+
+export function Ledger() {
+  const { state } = useScene();
+  if (state.effects.size === 0) return <Notice title="No external writes" />;
+  const { unsettledEffects } = state.index;
+  const effects = [...state.effects].sort(
+    ([a], [b]) => Number(unsettledEffects.has(b)) - Number(unsettledEffects.has(a)),
+  );
+  const text = (hash: string | undefined): string =>
+    hash === undefined ? "" : clip(JSON.stringify(state.values.get(hash)) ?? "", 300);
+  return (
+    <div className="scroll">
+      <div className="ledger faint">
+        {["Write", "Task", "Status", "Arguments", "Receipt", "Idempotency key"].map((name) => (
+          <span key={name}>{name}</span>
+        ))}
+      </div>
+      <Some of={effects} first={50}>
+        {([id, effect]) => {
+          const { task, name, key, write, wish, receipt, undo, undone, reason } = effect.context;
+          return (
+            <div key={id} className="ledger">
+              <b title={id}>{key ? `${name} (${key})` : name}</b>
+              <span>
+                <NodeLink id={task} />
+              </span>
+              <span>
+                <StatusLabel status={effectResult(state, id, effect).status} />
+                <p className="faint">{reason ?? (undone ? `Undone ${counted(undone, "time")}` : "")}</p>
+              </span>
+              <code>{text((write ?? wish)?.args)}</code>
+              <code>{text(receipt)}</code>
+              <code className="faint">{(undo ?? write)?.idempotencyKey}</code>
+            </div>
+          );
+        }}
+      </Some>
+    </div>
+  );
+}

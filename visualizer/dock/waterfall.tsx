@@ -1,0 +1,56 @@
+import { spansAt, tellSpan } from "../model/spans.ts";
+import { duration } from "../model/words.ts";
+import { Rows } from "../parts/lists.tsx";
+import { Notice } from "../parts/notice.tsx";
+import { useScene } from "../shell/scene.ts";
+
+const maxSpansPerRow = 200;
+
+/** Each task's attempts over the time that the run worked. Time at rest, as for an answer, is left out. */
+export function Waterfall() {
+  const { journal, state, selected, show } = useScene();
+  const { chronicle } = journal;
+  const tasks: string[] = [];
+  for (const [id, [first]] of chronicle.spans) if (first && first.start.seq <= state.seq) tasks.push(id);
+  if (tasks.length === 0) return <Notice title="No attempt has started" />;
+
+  const totalMs = Math.max(1, chronicle.workedMs.at(-1) ?? 0);
+  const percent = (ms: number): string => `${(ms / totalMs) * 100}%`;
+  return (
+    <>
+      <div className="row axis faint">
+        <span className="name">Working time</span>
+        <span className="lane spread">
+          {[0, 0.25, 0.5, 0.75, 1].map((share) => (
+            <span key={share}>{duration(totalMs * share)}</span>
+          ))}
+        </span>
+      </div>
+      <Rows count={tasks.length} focus={tasks.indexOf(selected ?? "")}>
+        {(index) => {
+          const id = tasks[index] ?? "";
+          return (
+            <button type="button" key={id} className="row" aria-current={id === selected} onClick={() => show(id)}>
+              <span className="name tail" title={id}>
+                <bdi>{id}</bdi>
+              </span>
+              <span className="lane">
+                {spansAt(chronicle, id, state.seq)
+                  .slice(-maxSpansPerRow)
+                  .map((span) => (
+                    <i
+                      key={span.seq}
+                      data-status={span.tone}
+                      data-slim={span.kind !== "work" || span.state === "waiting"}
+                      title={`${tellSpan(span)}, ${duration(span.toMs - span.fromMs)}`}
+                      style={{ left: percent(span.fromMs), width: percent(span.toMs - span.fromMs) }}
+                    />
+                  ))}
+              </span>
+            </button>
+          );
+        }}
+      </Rows>
+    </>
+  );
+}

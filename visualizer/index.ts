@@ -1,0 +1,27 @@
+import { RestitchError } from "../machines/model/errors.ts";
+import type { Runtime } from "../src/runtime.ts";
+import { runtimeSource } from "../src/ui/source.ts";
+import { mount } from "./mount.tsx";
+
+export interface VisualizerOptions {
+  /** The run to show first. By default it is the newest. */
+  run?: string;
+  /** By default the system's setting is followed. */
+  theme?: "light" | "dark";
+  /** Offers no commands. */
+  readOnly?: boolean;
+}
+
+/** Shows a runtime's runs inside `element`, which needs a height. Styles pass neither in nor out. */
+export function mountVisualizer(
+  element: HTMLElement,
+  runtime: Runtime,
+  { run, theme, readOnly }: VisualizerOptions = {},
+): { unmount(): void } {
+  if (typeof element?.append !== "function" || typeof runtime?.open !== "function") {
+    const remedy = "Pass an element of the page, then what createRuntime() gave.";
+    throw new RestitchError("invalid_argument", `mountVisualizer() needs an element and a runtime. ${remedy}`);
+  }
+  const { send, ...reading } = runtimeSource(runtime, reportError);
+  return mount(element, { source: readOnly ? reading : { ...reading, send }, run, theme, keys: element });
+}

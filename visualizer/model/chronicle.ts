@@ -1,0 +1,114 @@
+import type { Diagnosis, Status } from "../../machines/model/artifact.ts";
+import type { JournalEvent } from "../../machines/model/events.ts";
+import type { Node } from "../../machines/model/graph.ts";
+import type { RunState } from "../../machines/model/state.ts";
+import type { AttemptKind } from "../../machines/model/task-state.ts";
+
+/** A point of the journal, with the time that the run had worked by then. */
+export interface Moment {
+  seq: number;
+  workedMs: number;
+}
+
+/** A stretch of one attempt, in which it either worked or was parked. */
+export interface Span {
+  attemptId: string;
+  kind: AttemptKind;
+  parked: boolean;
+  start: Moment;
+  end?: Moment & { outcome: Outcome };
+}
+
+export type Outcome = "done" | "parked" | "failed" | "dropped" | "skipped";
+
+export interface Revision {
+  patch: Extract<JournalEvent, { type: "plan.patched" }>;
+  before: Map<string, Node | undefined>;
+  after: Map<string, Node>;
+}
+
+/** An event worth a mark on the timeline. */
+export interface Landmark {
+  seq: number;
+  tone: Status;
+  label: string;
+}
+
+/** What a run's state forgets and the page still shows. Each entry has its `seq`, so the past can leave it out. */
+export class Chronicle {
+  readonly spans = new Map<string, Span[]>();
+  readonly revisions: Revision[] = [];
+  readonly diagnoses: { seq: number; diagnosis: Diagnosis }[] = [];
+  readonly landmarks: Landmark[] = [];
+  /** The events after which the graph may have another shape. */
+  readonly reshapes: number[] = [];
+  /** By `seq`. */
+  readonly workedMs: number[] = [0];
+
+  /** Call with the state just after the event, and the nodes that it touched. */
+  note(event: JournalEvent, state: RunState, touched: Iterable<string>): void {
+    const { seq, at } = event;
+    const { spent, activeSince = at } = state.run;
+    const workedMs = Math.max(this.workedMs.at(-1) ?? 0, spent.durationMs + at - activeSince);
+    this.workedMs.push(workedMs);
+    for (const id of touched) this.#noteAttempt(id, event, state, { seq, workedMs });
+
+    const landmark = landmarkOf(event);
+    if (landmark) this.landmarks.push({ seq, tone: landmark[0], label: landmark[1] });
+    if (event.type === "task.diagnosed") this.diagnoses.push({ seq, diagnosis: event.diagnosis });
+    if (event.type === "run.created" || event.type === "graph.changed" || event.type === "task.read")
+      this.reshapes.push(seq);
+    if (event.type === "plan.patched") {
+      const before = new Map(event.diff.changed.map((id) => [id, state.graph.nodes.get(id)]));
+      this.revisions.push({ patch: event, before, after: new Map() });
+    }
+    // A patch's nodes are in the first change of the graph after it.
+    const revision = this.revisions.at(-1);
+    if (event.type === "graph.changed" && revision && (this.reshapes.at(-2) ?? 0) < revision.patch.seq)
+      for (const node of event.put) revision.after.set(node.id, node);
+  }
+
+  #noteAttempt(id: string, event: JournalEvent, state: RunState, now: Moment): void {
+    const { attempt } = state.node(id).context;
+    const parked = attempt?.paused !== undefined;
+    const spans = this.spans.get(id) ?? [];
+    const last = spans.at(-1);
+    if (last && !last.end) {
+      const goesOn = last.attemptId === attempt?.id;
+      if (goesOn && last.parked === parked) return;
+      last.end = { ...now, outcome: goesOn ? "parked" : outcomeOf(event, state.node(id).status) };
+    }
+    if (!attempt) return;
+    spans.push({ attemptId: attempt.id, kind: attempt.kind, parked, start: now });
+    this.spans.set(id, spans);
+  }
+}
+
+function outcomeOf({ type }: JournalEvent, status: Status): Outcome {
+  if (type === "task.failed" || type === "task.rejected") return "failed";
+  if (type === "task.skipped") return "skipped";
+  const isDone = ["task.returned", "task.passed", "task.diagnosed", "attempt.ended"].includes(type);
+  return isDone && status !== "quarantined" ? "done" : "dropped";
+}
+
+function landmarkOf(event: JournalEvent): [Status, string] | undefined {
+  switch (event.type) {
+    case "task.supplied":
+      return event.cause?.kind === "corrected" ? ["dirty", `${event.task} was corrected`] : undefined;
+    case "task.refuted":
+      return ["dirty", `${event.task} was invalidated`];
+    case "task.failed":
+    case "task.rejected":
+      return ["failed", `${event.task} failed`];
+    case "question.asked":
+      return ["waiting", `${event.task} asked a question`];
+    case "effect.done":
+      return ["verified", `${event.effect} was written`];
+    case "plan.patched":
+      return ["running", `The plan became version ${event.version}`];
+    case "run.cancelled":
+      return ["cancelled", "The run was cancelled"];
+    default:
+      return undefined;
+  }
+}

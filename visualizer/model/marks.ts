@@ -1,0 +1,42 @@
+import type { Diagnosis } from "../../machines/model/artifact.ts";
+import type { RunState } from "../../machines/model/state.ts";
+import type { Impact } from "../../machines/queries/impact.ts";
+import type { Chronicle } from "./chronicle.ts";
+
+/** The labels that a preview or a diagnosis pins on nodes, each with the status whose colour it takes. */
+export const markTones = {
+  changes: "running",
+  redo: "dirty",
+  write: "failed",
+  pinned: "pending",
+  failure: "failed",
+  "root cause": "dirty",
+  rollback: "verified",
+  replan: "running",
+} as const;
+
+export type Mark = keyof typeof markTones;
+export type Marks = ReadonlyMap<string, readonly Mark[]>;
+
+function marksOf(lists: Partial<Record<Mark, readonly string[]>>): Marks {
+  const marks = new Map<string, Mark[]>();
+  for (const [mark, ids] of Object.entries(lists))
+    for (const id of new Set(ids)) marks.set(id, [...(marks.get(id) ?? []), mark as Mark]);
+  return marks;
+}
+
+export const previewMarks = ({ id, affected, pinned, effects }: Impact): Marks =>
+  marksOf({ changes: [id], redo: affected, pinned, write: effects.map(({ task }) => task) });
+
+export const diagnosisMarks = ({ failure, rootCause, rollback, replanStart }: Diagnosis): Marks =>
+  marksOf({ failure: [failure], "root cause": [rootCause], rollback, replan: [replanStart] });
+
+/** The selected node's diagnosis, or else the latest that still matters: a retry that went well does not. */
+export function diagnosisToShow(state: RunState, { diagnoses }: Chronicle, selected?: string): Diagnosis | undefined {
+  const own = selected === undefined ? undefined : state.node(selected).context.diagnosis;
+  if (own) return own;
+  return diagnoses.findLast(({ seq, diagnosis: { failure, rootCause } }) => {
+    const { status, context } = state.node(failure);
+    return seq <= state.seq && context.diagnosis && (status !== "verified" || rootCause !== failure);
+  })?.diagnosis;
+}

@@ -1,0 +1,43 @@
+import type { Status } from "../../machines/model/artifact.ts";
+import type { AttemptKind } from "../../machines/model/task-state.ts";
+import type { Chronicle, Outcome } from "./chronicle.ts";
+
+/** A span as it stood at one point of the journal. */
+export interface SeenSpan {
+  seq: number;
+  kind: AttemptKind;
+  state: Outcome | "running" | "waiting";
+  tone: Status;
+  fromMs: number;
+  toMs: number;
+}
+
+const looks: Record<SeenSpan["state"], [Status, string]> = {
+  running: ["running", "running"],
+  waiting: ["waiting", "waiting"],
+  done: ["verified", "finished"],
+  parked: ["available", "ran until it had to wait"],
+  failed: ["failed", "failed"],
+  dropped: ["dirty", "was given up"],
+  skipped: ["skipped", "skipped the task"],
+};
+
+export function spansAt({ spans, workedMs }: Chronicle, id: string, seq: number): SeenSpan[] {
+  return (spans.get(id) ?? [])
+    .filter(({ start }) => start.seq <= seq)
+    .map(({ kind, parked, start, end }) => {
+      const ended = end && end.seq <= seq ? end : undefined;
+      const state = parked ? "waiting" : (ended?.outcome ?? "running");
+      const toMs = ended?.workedMs ?? workedMs[seq] ?? 0;
+      return { seq: start.seq, kind, state, tone: looks[state][0], fromMs: start.workedMs, toMs };
+    });
+}
+
+const kinds: Record<AttemptKind, string> = {
+  work: "Worker",
+  check: "Checks",
+  diagnose: "Diagnosis",
+  replan: "Replanner",
+};
+
+export const tellSpan = ({ kind, state }: SeenSpan): string => `${kinds[kind]} ${looks[state][1]}`;

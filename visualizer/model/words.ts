@@ -1,0 +1,48 @@
+import type { JournalEvent } from "../../machines/model/events.ts";
+import type { Json } from "../../machines/model/json.ts";
+
+export const number = (value: number): string => value.toLocaleString("en", { maximumFractionDigits: 4 });
+
+export const counted = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const clip = (text: string, length: number): string =>
+  text.length > length ? `${text.slice(0, length)}…` : text;
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 3_600_000 ? `${(ms / 60_000).toFixed(1)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+export const dateAndTime = (at: number): string =>
+  new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** A value in a few words, at a cost that does not grow with its size. */
+export function glimpse(value: Json | undefined, depth = 0): string {
+  if (value === undefined) return "";
+  if (typeof value === "string") return clip(value, 60);
+  if (value === null || typeof value !== "object") return String(value);
+  if (Array.isArray(value)) return counted(value.length, "item");
+  if (depth > 0) return "{…}";
+  const fields = Object.keys(value).slice(0, 3);
+  return fields.map((key) => `${clip(key, 30)}: ${glimpse(value[key], 1)}`).join(", ") || "{}";
+}
+
+/** The node or write that an event is about, and what else is worth a glance. */
+export function gistOf(event: JournalEvent): { subject: string; detail: string } {
+  const subject = "task" in event ? event.task : "effect" in event ? event.effect : "";
+  return { subject, detail: clip(detailOf(event), 300) };
+}
+
+function detailOf(event: JournalEvent): string {
+  if ("failure" in event && event.failure) return `${event.failure.kind}: ${event.failure.message}`;
+  if ("reason" in event) return event.reason;
+  if (event.type === "invalidation.broadcast")
+    return `from ${event.cause.node} to ${counted(event.ids.length, "task")}`;
+  if ("cause" in event && event.cause) return event.cause.kind;
+  if ("question" in event) return event.question.prompt;
+  if ("diagnosis" in event) return `root cause: ${event.diagnosis.rootCause}`;
+  if ("status" in event) return event.status;
+  if ("cost" in event) return number(event.cost);
+  return "value" in event ? glimpse(event.value) : "";
+}

@@ -1,0 +1,28 @@
+import { effectOf } from "../../machines/queries/effects.ts";
+import { openQuestions } from "../../machines/queries/result.ts";
+import { Some } from "../parts/lists.tsx";
+import { Section } from "../parts/section.tsx";
+import { useScene } from "../shell/scene.ts";
+import { Question } from "./question.tsx";
+import { canBeResolved, UnsettledWrite } from "./unsettled-write.tsx";
+
+/** The questions and writes that wait for a person, of one task or of all. */
+export function NeedsYou({ task }: { task?: string }) {
+  const { state } = useScene();
+  const isOurs = (owner: string): boolean => task === undefined || owner === task;
+  const questions = openQuestions(state).filter((question) => isOurs(question.task));
+  const writes = [...state.index.unsettledEffects]
+    .map((id) => ({ id, effect: effectOf(state, id) }))
+    .filter(({ effect }) => canBeResolved(effect) && isOurs(effect.context.task));
+  if (questions.length + writes.length === 0) return null;
+  return (
+    <Section title="Needs you">
+      <Some of={questions} first={5}>
+        {(question) => <Question key={question.id} question={question} />}
+      </Some>
+      <Some of={writes} first={5}>
+        {({ id, effect }) => <UnsettledWrite key={id} id={id} effect={effect} />}
+      </Some>
+    </Section>
+  );
+}

@@ -1,0 +1,130 @@
+import { useMemo } from "react";
+import type { Task } from "../../machines/model/plan.ts";
+import { type ArtifactReport, type Explanation, explanationOf } from "../../machines/queries/explain.ts";
+import { counted, dateAndTime, glimpse, number } from "../model/words.ts";
+import { Lines, NodeLink, NodeLinks, Some } from "../parts/lists.tsx";
+import { Fields, Section, Value } from "../parts/section.tsx";
+import { StatusLabel } from "../parts/status.tsx";
+import { useScene } from "../shell/scene.ts";
+import { Attempts } from "./attempts.tsx";
+import type { Change } from "./change-form.tsx";
+import { DiagnosisSection } from "./diagnosis.tsx";
+import { NeedsYou } from "./needs-you.tsx";
+import { StatechartView } from "./statechart-view.tsx";
+
+export function NodePanel({ id, onChange }: { id: string; onChange(change: Change): void }) {
+  const { state, show } = useScene();
+  // The state changes in place, and seq says when.
+  const explanation = useMemo(() => explanationOf(state, id), [state.seq, id]);
+  const { kind, status, summary, causes, artifact, diagnosis, effects, attempts, cost, version } = explanation;
+  const node = state.graph.nodes.get(id);
+  const task = node?.kind === "task" ? node.task : undefined;
+  const facts = [kind, task && counted(attempts, "attempt"), task && `cost ${number(cost)}`, `version ${version}`];
+  return (
+    <>
+      <section>
+        <div className="spread">
+          <h2>{id}</h2>
+          <button type="button" className="plain" aria-label="Close" onClick={() => show(undefined)}>
+            ×
+          </button>
+        </div>
+        <span className="wrap">
+          <StatusLabel status={status} isPill />
+          <span className="faint">{facts.filter(Boolean).join(" · ")}</span>
+        </span>
+        {(task?.title || task?.description) && <p className="prose">{task.description ?? task.title}</p>}
+        <span className="wrap tight">
+          <button type="button" className="primary" onClick={() => onChange("correct")}>
+            Correct…
+          </button>
+          {kind !== "constraint" && (
+            <button type="button" onClick={() => onChange("invalidate")}>
+              Invalidate…
+            </button>
+          )}
+        </span>
+      </section>
+      <NeedsYou task={id} />
+      <Section title="Why">
+        <p className="prose">{summary}</p>
+        <Some of={causes.slice(1)} first={4}>
+          {({ node, reason }) => (
+            <p key={node} className="cause">
+              <NodeLink id={node} /> {reason}
+            </p>
+          )}
+        </Some>
+      </Section>
+      {artifact && (
+        <Section title={status === "verified" ? "Value" : "Last value, not to be relied on"}>
+          <Value of={artifact.value} />
+        </Section>
+      )}
+      <Section title="Statechart">
+        <StatechartView node={state.node(id)} />
+      </Section>
+      {diagnosis && <DiagnosisSection diagnosis={diagnosis} />}
+      {artifact && <Provenance artifact={artifact} />}
+      {task && <Checks task={task} explanation={explanation} />}
+      {task && <Attempts explanation={explanation} />}
+      {effects.length > 0 && (
+        <Section title="External writes">
+          <Some of={effects}>
+            {(effect) => (
+              <div key={effect.id} className="spread">
+                <span>
+                  <code>{effect.id}</code> <span className="faint">{glimpse(effect.receipt)}</span>
+                </span>
+                <StatusLabel status={effect.status} />
+              </div>
+            )}
+          </Some>
+        </Section>
+      )}
+      {task && (
+        <details>
+          <summary>Definition</summary>
+          <Value of={task} />
+        </details>
+      )}
+    </>
+  );
+}
+
+function Provenance({ artifact }: { artifact: ArtifactReport }) {
+  const { evidence, madeFrom, worker, workerVersion, scope, expiresAt, files, hash } = artifact;
+  const sources = Object.keys(madeFrom).filter((id) => id !== "");
+  return (
+    <Section title="Provenance">
+      <Fields
+        of={{
+          Evidence: evidence.length > 0 ? <Lines of={evidence} /> : "None given",
+          "Made from": sources.length > 0 && <NodeLinks ids={sources} />,
+          Worker: worker && (workerVersion ? `${worker}, version ${workerVersion}` : worker),
+          Scope: scope && <Value of={scope} />,
+          Expires: expiresAt === undefined ? undefined : dateAndTime(expiresAt),
+          Files: files && <Lines of={Object.keys(files)} />,
+          Hash: <code>{hash.slice(0, 16)}</code>,
+        }}
+      />
+    </Section>
+  );
+}
+
+function Checks({ task: { review, acceptance }, explanation }: { task: Task; explanation: Explanation }) {
+  const { checks = [], checkedAt, notes } = explanation.artifact ?? {};
+  return (
+    <Section title="Checks and reviews">
+      <Fields
+        of={{
+          Passed: checks.length > 0 ? <Lines of={checks} /> : "No checks",
+          Checked: checks.length > 0 && checkedAt !== undefined && dateAndTime(checkedAt),
+          Reviewer: review?.assignee,
+          [review ? "Criteria" : "Not judged"]: acceptance && <Lines of={acceptance} />,
+          Remarks: notes && <Lines of={notes} />,
+        }}
+      />
+    </Section>
+  );
+}

@@ -1,0 +1,36 @@
+import { type Status, statuses } from "../../machines/model/artifact.ts";
+import { number } from "../model/words.ts";
+
+export type Counts = Partial<Record<Status, number>>;
+
+export const present = (counts: Counts): [Status, number][] =>
+  statuses.flatMap((status) => (counts[status] ? [[status, counts[status]]] : []));
+
+/** The status of a node, a run or a write, told by colour and in words. */
+export function StatusLabel({ status, text, isPill }: { status: string; text?: string; isPill?: boolean }) {
+  return (
+    <span className={isPill ? "status pill" : "status"} data-status={status}>
+      {text ?? (status === "needsPerson" ? "needs a person" : status)}
+    </span>
+  );
+}
+
+export function StatusBar({ counts }: { counts: Counts }) {
+  return (
+    <span className="status-bar" aria-hidden="true">
+      {present(counts).map(([status, count]) => (
+        <i key={status} data-status={status} style={{ flexGrow: count }} />
+      ))}
+    </span>
+  );
+}
+
+export function StatusCounts({ counts }: { counts: Counts }) {
+  return (
+    <span className="wrap">
+      {present(counts).map(([status, count]) => (
+        <StatusLabel key={status} status={status} text={`${number(count)} ${status}`} />
+      ))}
+    </span>
+  );
+}

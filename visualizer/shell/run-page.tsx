@@ -1,0 +1,75 @@
+import { useState } from "react";
+import { impactOf } from "../../machines/queries/impact.ts";
+import type { Source } from "../../src/ui/source.ts";
+import { Dock } from "../dock/dock.tsx";
+import { GraphView } from "../graph/graph-view.tsx";
+import type { FeedState } from "../model/feed.ts";
+import type { Journal } from "../model/journal.ts";
+import { diagnosisMarks, diagnosisToShow, previewMarks } from "../model/marks.ts";
+import { CancelForm } from "../panel/cancel-form.tsx";
+import { type Change, ChangeForm } from "../panel/change-form.tsx";
+import { NodePanel } from "../panel/node-panel.tsx";
+import { Overview } from "../panel/overview.tsx";
+import { Header } from "./header.tsx";
+import { useKeys } from "./keys.ts";
+import { type Scene, SceneContext } from "./scene.ts";
+
+export function RunPage({ source, journal, fed }: { source: Source; journal: Journal; fed: FeedState }) {
+  const [cursor, setCursor] = useState<number>();
+  // An object, so that showing the same node again brings it back into view.
+  const [selection, setSelection] = useState<{ id: string }>();
+  const [form, setForm] = useState<Change | "cancel">();
+
+  const state = journal.stateAt(cursor ?? journal.head.seq);
+  const selected = selection && state.graph.nodes.has(selection.id) ? selection.id : undefined;
+  const scene: Scene = {
+    journal,
+    state,
+    selected,
+    show(id) {
+      setSelection(id === undefined ? undefined : { id });
+      setForm(undefined);
+    },
+    seek: (seq) => setCursor(seq === undefined || seq >= journal.head.seq ? undefined : Math.max(1, seq)),
+    send: async (command) => source.send?.(state.run.id, command),
+    hindrance: hindranceOf(source, fed, cursor !== undefined),
+  };
+  const begin = (change: Change): void => setForm(selected === undefined ? form : change);
+  useKeys({
+    Escape: () => (form ? setForm(undefined) : setSelection(undefined)),
+    c: () => begin("correct"),
+    i: () => begin("invalidate"),
+  });
+
+  const change = form === "cancel" ? undefined : form;
+  const impact = change && selected !== undefined ? impactOf(state, selected) : undefined;
+  const diagnosis = diagnosisToShow(state, journal.chronicle, selected);
+  const marks = impact ? previewMarks(impact) : diagnosis && diagnosisMarks(diagnosis);
+  const close = (): void => setForm(undefined);
+  return (
+    <SceneContext value={scene}>
+      <main className="run-page">
+        <Header fed={fed} onCancel={source.send && (() => setForm("cancel"))} />
+        <GraphView marks={marks} isPreview={impact !== undefined} selection={selection} />
+        <aside className="panel" aria-label="Details" key={`${form} ${selected}`}>
+          {form === "cancel" ? (
+            <CancelForm onClose={close} />
+          ) : change && impact ? (
+            <ChangeForm change={change} impact={impact} onClose={close} />
+          ) : selected === undefined ? (
+            <Overview diagnosis={diagnosis} />
+          ) : (
+            <NodePanel id={selected} onChange={begin} />
+          )}
+        </aside>
+        <Dock />
+      </main>
+    </SceneContext>
+  );
+}
+
+function hindranceOf(source: Source, { link }: FeedState, isPast: boolean): string | undefined {
+  if (!source.send) return "This view is read-only.";
+  if (link !== "live") return "The page is not connected to the run.";
+  return isPast ? "This is the run's past. Go back to the latest event to change it." : undefined;
+}

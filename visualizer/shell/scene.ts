@@ -1,0 +1,23 @@
+import { createContext, useContext } from "react";
+import { must } from "../../machines/model/errors.ts";
+import type { RunState } from "../../machines/model/state.ts";
+import type { PageCommand } from "../../src/ui/source.ts";
+import type { Journal } from "../model/journal.ts";
+
+/** The run as the page shows it now. `state` changes in place, so key any memo on `state.seq` too. */
+export interface Scene {
+  journal: Journal;
+  state: RunState;
+  selected?: string;
+  /** Selects a node and brings it into view. */
+  show(id: string | undefined): void;
+  /** Moves the timeline. At the last event, or without one, it follows the run. */
+  seek(seq?: number): void;
+  send(command: PageCommand): Promise<void>;
+  /** Why no command can be sent now, if none can. */
+  hindrance?: string;
+}
+
+export const SceneContext = createContext<Scene | undefined>(undefined);
+
+export const useScene = (): Scene => must(useContext(SceneContext), "a run on the page");
