@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -163,3 +163,7 @@ export function startProcess(file: URL, ...args: string[]) {
   onTestFinished(kill);
   return { lines, exited, kill, printed: (line: string) => until(() => lines.includes(line)) };
 }
+
+/** A zombie has ended, though it may never be reaped in a container. */
+export const isRunning = (pid) =>
+  /^\s*[^Z\s]/.test(spawnSync("ps", ["-o", "stat=", "-p", String(pid).trim()], { encoding: "utf8" }).stdout);
