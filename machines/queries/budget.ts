@@ -34,5 +34,15 @@ export function exhaustion(state: RunState, now: number): string | undefined {
   return isLate ? `The time budget of ${maxDurationMs} ms is used up.` : undefined;
 }
 
+/** The tasks that failed for want of budget, and that a new budget therefore reopens. */
+export function starvedTasks(state: RunState, now: number): string[] {
+  const spent = exhaustion(state, now);
+  return [...state.graph.nodes.keys()].filter((id) => {
+    const { status, context } = state.node(id);
+    const wasCutShort = spent !== undefined && context.decision?.reason === spent;
+    return status === "failed" && (context.failure?.kind === "budget" || wasCutShort);
+  });
+}
+
 /** How often one task may have its inputs refreshed before it fails as `expired`. */
 export const maxRefreshes = 3;

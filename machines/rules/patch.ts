@@ -1,9 +1,11 @@
 import type { Events } from "../model/events.ts";
 import type { FromAttempt } from "../model/inputs.ts";
+import { sameJson } from "../model/json.ts";
 import type { Patch } from "../model/patch.ts";
 import { goalOf, type Plan } from "../model/plan.ts";
 import type { Env, RunState } from "../model/state.ts";
 import { changePlan } from "../moves/change-plan.ts";
+import { starvedTasks } from "../queries/budget.ts";
 import { changeBy, changesNothing, changeTo, refuseIfFrozen } from "../queries/plan-change.ts";
 import { vetProposal } from "../queries/proposal.ts";
 import { currentAttempt } from "../queries/readiness.ts";
@@ -17,7 +19,8 @@ export const patch = (state: RunState, env: Env, proposed: Patch): Events =>
 
 /** An edited plan is a person's patch, which may also change facts, constraints, the goal and the budget. */
 export function* edit(state: RunState, env: Env, plan: Plan): Events {
-  const change = changeTo(state, env.policy, plan);
+  const starved = sameJson(plan.budget, state.run.head.budget) ? [] : starvedTasks(state, env.now);
+  const change = changeTo(state, env.policy, plan, starved);
   if (changesNothing(state, change)) return;
   refuseIfFrozen(state);
   yield* changePlan(state, env, change, { by: "person", reason: "The plan was edited.", evidence: [] });
