@@ -19,7 +19,8 @@ interface Checked {
 }
 
 /** A check that could not run says nothing of the value, so its failure is thrown and the check is retried. */
-const isVerdict = ({ kind }: Failure): boolean => kind !== "transient" && kind !== "unavailable" && kind !== "budget";
+const isVerdict = ({ kind }: Failure): boolean =>
+  !["transient", "unavailable", "unauthorized", "budget"].includes(kind);
 
 /** Checks a value: the cheap checks first, and its review only once they pass. */
 export async function check(link: Link, registry: Registry, assignment: Assignment): Promise<Outcome> {
