@@ -1,0 +1,41 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Reply } from "./call.ts";
+import { findJson } from "./find-json.ts";
+
+export type Read<T> = { value: T } | { problem: string };
+
+/** The JSON that a model is to answer with. */
+export interface Shape<Parsed, Value> {
+  schema: StandardSchemaV1<unknown, Parsed>;
+  /** Checks what a schema cannot, and makes the value. `raw` is the JSON before the schema read it. */
+  accept(parsed: Parsed, raw: unknown): Read<Value> | Promise<Read<Value>>;
+}
+
+export const cutShort = "The answer was cut short at the limit of output tokens.";
+
+function describe(issues: readonly StandardSchemaV1.Issue[]): string {
+  const problems = issues.slice(0, 8).map(({ path = [], message }) => {
+    const place = path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
+    return place === "" ? message : `${place}: ${message}`;
+  });
+  return `The JSON does not fit the schema: ${problems.join("; ")}.`;
+}
+
+/** The one value in a reply that has the shape, or what to tell the model. */
+export async function readAnswer<Parsed, Value>(reply: Reply, shape: Shape<Parsed, Value>): Promise<Read<Value>> {
+  if (reply.finishReason === "length") return { problem: `${cutShort} Be briefer.` };
+  const { values, problem } = findJson(reply.text);
+  if (problem !== undefined) return { problem };
+
+  const distinct = [...new Map(values.map((value) => [JSON.stringify(value), value]))];
+  const checked = await Promise.all(
+    distinct
+      .sort(([a], [b]) => b.length - a.length)
+      .map(async ([, raw]) => ({ raw, result: await shape.schema["~standard"].validate(raw) })),
+  );
+  const fitting = checked.flatMap(({ raw, result }) => (result.issues ? [] : [{ raw, parsed: result.value }]));
+  // A reviewer may quote a verdict from the work that it reviews, so neither the first nor the last can be trusted.
+  if (fitting.length > 1) return { problem: "The answer holds several different JSON values. Give exactly one." };
+  const [only] = fitting;
+  return only ? shape.accept(only.parsed, only.raw) : { problem: describe(checked[0]?.result.issues ?? []) };
+}

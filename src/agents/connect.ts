@@ -1,0 +1,98 @@
+import type { LanguageModel } from "ai";
+import { RestitchError } from "../index.ts";
+
+/** A model of any AI SDK provider, or its name as "provider:model". */
+export type Model = Exclude<LanguageModel, string> | string;
+
+/** A model that is ready to be called. */
+export interface Connection {
+  sdk: typeof import("ai");
+  model: Exclude<LanguageModel, string>;
+  /** Removes the provider's key from text that will be stored. */
+  redact(text: string): string;
+}
+
+const misconfigured = (message: string, cause?: unknown): RestitchError =>
+  new RestitchError("invalid_config", message, { cause });
+
+/** An empty variable counts as unset, which is what a CI system makes of a secret that it lacks. */
+const variable = (name: string): string | undefined => globalThis.process?.env[name]?.trim() || undefined;
+
+function needVariable(name: string, model: string, what: string): string {
+  const value = variable(name);
+  if (value === undefined) throw misconfigured(`The model "${model}" needs ${what}. Set ${name}.`);
+  return value;
+}
+
+/** The SDK and its providers are optional peers, so they are loaded on first use. */
+async function load<T>(name: string, major: number, importer: () => Promise<T>): Promise<T> {
+  try {
+    return await importer();
+  } catch (error) {
+    if ((error as { code?: unknown }).code !== "ERR_MODULE_NOT_FOUND") throw error;
+    throw misconfigured(`This model needs the package "${name}". Run: npm install ${name}@${major}`, error);
+  }
+}
+
+const providers: Record<string, (id: string) => Promise<Connection["model"]>> = {
+  async anthropic(id) {
+    const { createAnthropic } = await load("@ai-sdk/anthropic", 3, () => import("@ai-sdk/anthropic"));
+    return createAnthropic({ apiKey: needVariable("ANTHROPIC_API_KEY", id, "an API key") })(id);
+  },
+  async openai(id) {
+    const { createOpenAI } = await load("@ai-sdk/openai", 3, () => import("@ai-sdk/openai"));
+    return createOpenAI({ apiKey: needVariable("OPENAI_API_KEY", id, "an API key") }).chat(id);
+  },
+  async "openai-compatible"(id) {
+    const provider = await load("@ai-sdk/openai-compatible", 2, () => import("@ai-sdk/openai-compatible"));
+    const baseURL = needVariable("OPENAI_COMPATIBLE_BASE_URL", id, "its server's address");
+    if (!/^https?:\/\//i.test(baseURL) || !URL.canParse(baseURL))
+      throw misconfigured("OPENAI_COMPATIBLE_BASE_URL must be an address such as http://localhost:11434/v1.");
+    const apiKey = variable("OPENAI_COMPATIBLE_API_KEY");
+    return provider.createOpenAICompatible({ name: "compatible", baseURL, apiKey, includeUsage: true })(id);
+  },
+};
+
+function modelNamed(name: string): Promise<Connection["model"]> {
+  const [, provider = "", id = ""] = /^([^:]+):(.+)$/.exec(name) ?? [];
+  const create = Object.hasOwn(providers, provider) ? providers[provider] : undefined;
+  if (create) return create(id);
+  const forms = Object.keys(providers).map((each) => `"${each}:MODEL"`);
+  throw misconfigured(`"${name}" names no model. Write ${forms.join(" or ")}, or pass a model of any AI SDK provider.`);
+}
+
+/**
+ * The credentials that a model would send. The SDK has no public way to ask, but its providers all build their
+ * headers in `config.headers`, which throws if the key is missing. A model without that is taken on trust.
+ */
+async function secretsOf({ sdk, model }: Pick<Connection, "sdk" | "model">): Promise<string[]> {
+  const source = (model as { config?: { headers?: unknown } }).config?.headers;
+  let headers: Record<string, unknown> | undefined;
+  try {
+    headers = await (typeof source === "function" ? source() : source);
+  } catch (error) {
+    if (sdk.LoadAPIKeyError.isInstance(error))
+      throw misconfigured(`The model "${model.modelId}" cannot be used. ${error.message}`, error);
+  }
+  const keys = Object.entries(headers ?? {})
+    .filter(([name, value]) => /^authorization$|key$|token$/i.test(name) && typeof value === "string")
+    .map(([, value]) => String(value).replace(/^(Bearer|Basic)\s*/i, ""));
+  if (keys.includes("")) throw misconfigured(`The model "${model.modelId}" has an empty API key. Give it one.`);
+  // Local servers take placeholders such as "ollama", which are ordinary words too.
+  return keys.filter((key) => key.length >= 12);
+}
+
+/** Finds whatever is missing without sending a request. */
+export async function connect(given: Model | undefined): Promise<Connection> {
+  const chosen = given ?? variable("RESTITCH_MODEL");
+  if (!chosen)
+    throw misconfigured('No model is set. Pass `model`, or set RESTITCH_MODEL to a name like "anthropic:MODEL".');
+  if (typeof chosen !== "string" && typeof chosen.doGenerate !== "function")
+    throw misconfigured('`model` must be a name or a language model, such as anthropic("MODEL"), not a provider.');
+  const sdk = await load("ai", 6, () => import("ai"));
+  const model = typeof chosen === "string" ? await modelNamed(chosen) : chosen;
+  if (!["v2", "v3"].includes(model.specificationVersion))
+    throw misconfigured(`The provider of "${model.modelId}" is not made for AI SDK 6. Install a version that is.`);
+  const secrets = await secretsOf({ sdk, model });
+  return { sdk, model, redact: (text) => secrets.reduce((rest, key) => rest.replaceAll(key, "[redacted]"), text) };
+}

@@ -1,0 +1,81 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { type Feedback, RestitchError, type Worker, type WorkerContext } from "../index.ts";
+import type { ModelOptions } from "./call.ts";
+import { askForJson, askForText, type Opening, preparing } from "./conversation.ts";
+import { assignmentOf, groundOf, groundRules, sections } from "./prompt.ts";
+import { isWriting, type Tools } from "./tools.ts";
+
+export interface ModelWorkerOptions<Output = string> extends ModelOptions {
+  /** What it is good for. A coordinator assigns tasks by this. */
+  description?: string;
+  /** AI SDK tools, which must only read, and those made by `writingTool`. */
+  tools?: Tools;
+  /** The schema of its answer. Without one the answer is text. */
+  output?: StandardSchemaV1<unknown, Output>;
+  /** How many model calls may follow one another in a tool loop. 20 by default. */
+  maxTurns?: number;
+  /** Gives true, or why the answer is wrong. The model is told why on its next attempt. */
+  verify?(value: Output, ctx: WorkerContext): boolean | string | Promise<boolean | string>;
+  /** A new version redoes what older ones made. */
+  version?: string;
+}
+
+/** A worker that a coordinator can be told about. */
+export type Agent = Exclude<Worker, (ctx: WorkerContext) => unknown> & { description?: string; reviews?: boolean };
+
+const role = `You carry out one task of a larger plan. Your final answer is the task's result, which other tasks will use, so give the result alone. ${groundRules}`;
+const writeAgain =
+  "Call again, with the same input, each writing tool whose write should stand. An identical write is not made twice.";
+
+const handoffChars = 8000;
+
+const withContent = (lists: Record<string, unknown[]>): object =>
+  Object.fromEntries(Object.entries(lists).filter(([, list]) => list.length > 0));
+
+/** An outage is nothing that the model can learn from, and what it said before one still holds. */
+const isLesson = ({ kind }: Feedback): boolean => kind !== "transient" && kind !== "unknown_outcome";
+
+function checkOptions({ tools = {}, maxTurns = 1 }: Pick<ModelWorkerOptions, "tools" | "maxTurns">): void {
+  if (!Number.isInteger(maxTurns) || maxTurns < 1)
+    throw new RestitchError("invalid_config", `maxTurns must be a whole number from 1, not ${maxTurns}.`);
+  for (const [name, tool] of Object.entries(tools)) {
+    if (tool?.inputSchema && (isWriting(tool) ? !("execute" in tool) : tool.execute || tool.type === "provider"))
+      continue;
+    throw new RestitchError(
+      "invalid_config",
+      `The tool "${name}" needs an inputSchema, and either execute, if it only reads, or effect, if it writes.`,
+    );
+  }
+}
+
+/** A worker that has a model do its task. Each model call and each read is a step, and each write an effect. */
+export function modelWorker<Output = string>(options: ModelWorkerOptions<Output> = {}): Agent {
+  checkOptions(options);
+  const { description, tools, maxTurns, output, verify, version } = options;
+  const effects = Object.values(tools ?? {}).flatMap((tool) => (isWriting(tool) ? [tool.effect] : []));
+
+  async function run(ctx: WorkerContext): Promise<unknown> {
+    const lessons = ctx.feedback.filter(isLesson);
+    const { facts, finished, unfinished, expired, writes } = await ctx.handoff({ maxChars: handoffChars });
+    const opening: Opening = {
+      // Steps outlive a failed attempt. Under the same name a retry would replay the answer that failed.
+      name: `conversation ${lessons.at(-1)?.attempt ?? 0}`,
+      system: role,
+      prompt:
+        sections({
+          ...groundOf(ctx),
+          ...assignmentOf(ctx),
+          handoff: withContent({ facts, finished, unfinished, expired, writes }),
+          approach: ctx.hypothesis,
+          earlier_attempts: lessons.map(({ message, output, answer }) => ({ problem: message, output, answer })),
+          note: lessons.length > 0 && effects.length > 0 ? writeAgain : undefined,
+        }) || sections({ task: ctx.task.id }),
+      tools,
+      maxTurns,
+    };
+    if (!output) return askForText(options, ctx, opening);
+    // The runtime reads the value with the schema once more, so it gets the JSON as the model wrote it.
+    return askForJson(options, ctx, opening, { schema: output, accept: (_, raw) => ({ value: raw }) }, "rejected");
+  }
+  return { description, output, verify, version, effects, prepare: preparing(options), run } as Agent;
+}

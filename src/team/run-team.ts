@@ -1,0 +1,127 @@
+import { type Json, type Plan, RestitchError, type Run, type Runtime, type Task } from "../index.ts";
+import { checkOptions, type Given, type PlanGate, type RunOptions, type RunTeamOptions } from "./options.ts";
+import { resultOf, settle, type TeamRunResult } from "./result.ts";
+import { bestAgent, isSimple } from "./shortcut.ts";
+import { type CoordinatorInput, coordinator, findRun, rosterOf, type Team, withRuntime } from "./team.ts";
+import { total } from "./usage.ts";
+
+/** Planning is a run of its own in the same lineage, so it is retried, paid for and restored like any other work. */
+export const planningId = (runId: string): string => `${runId}.plan`;
+
+const planningTask = "coordinator.plan";
+
+/** Plans a goal, runs the plan and has the coordinator combine the results. */
+export async function runTeam(team: Team, goal: string, options: RunTeamOptions = {}): Promise<TeamRunResult> {
+  checkOptions("runTeam", team, options, ["planOnly", "onPlanReady", "shortcut", "facts", "constraints", "budget"]);
+  if (typeof goal !== "string" || goal.trim() === "")
+    throw new RestitchError("invalid_argument", "runTeam needs a goal: say in words what the team is to do.");
+  const { checkpoint, planOnly = false, shortcut = true, facts, constraints, budget } = options;
+  const id = checkpoint?.runId ?? crypto.randomUUID();
+
+  return withRuntime(team, checkpoint?.store, async (runtime) => {
+    const roster = rosterOf(team);
+    const assignee = bestAgent(goal, roster.agents);
+    if (assignee === undefined)
+      throw new RestitchError("invalid_config", "The team has no agent to give tasks to. Add one to `workers`.");
+    const dependsOn = facts && Object.keys(facts);
+    const direct = { id: freeId("answer", options), title: "Answer", description: goal, assignee, dependsOn };
+    // Checked on either path, so that a bad fact or budget is refused before the coordinator is paid.
+    const alone = runtime.validate({ version: 1, goal, facts, constraints, budget, tasks: [direct] });
+
+    const existing = await findRun(runtime, id);
+    if (existing && (planOnly || (await existing.plan()).goal !== goal))
+      throw new RestitchError(
+        "run_exists",
+        `Run "${id}" exists, and was started for something else. Use another runId.`,
+      );
+    if (existing) return execute(runtime, await runtime.restore(id), options);
+
+    if (shortcut && !planOnly && isSimple(goal)) {
+      if (await isRejected(alone, options)) return rejected(unrun(alone));
+      return execute(runtime, await runtime.start(alone, { id }), options);
+    }
+    if (!Object.hasOwn(team.workers, coordinator)) {
+      const remedy = 'Add `coordinator: modelCoordinator({ model })` from "restitch/agents" to `workers`.';
+      throw new RestitchError("invalid_config", `The team has no coordinator to plan with. ${remedy}`);
+    }
+    // Any agent may be chosen, and one that cannot work must be found before the plan is paid for.
+    for (const member of planOnly ? [] : [...Object.values(team.workers), team.replan, team.judge])
+      await (member as { prepare?(): unknown } | undefined)?.prepare?.();
+    const input: CoordinatorInput = { job: "plan", ...roster, facts: alone.facts ?? {} };
+    const task = { id: planningTask, assignee: coordinator, input: input as Json, metadata: { planOnly } };
+    const plan: Plan = { version: 1, goal, constraints, budget, frozen: true, tasks: [task] };
+    return carryOn(runtime, id, await runtime.start(plan, { id: planningId(id), lineageId: id }), options);
+  });
+}
+
+function freeId(id: string, { facts = {}, constraints = {} }: Given): string {
+  return Object.hasOwn({ ...facts, ...constraints }, id) ? freeId(`${id}-task`, { facts, constraints }) : id;
+}
+
+/** Goes on from a planning run, which holds all that `runTeam` was told. */
+export async function carryOn(
+  runtime: Runtime,
+  id: string,
+  planning: Run,
+  options: RunOptions & PlanGate,
+): Promise<TeamRunResult> {
+  const settled = await settle(planning, options);
+  const { success, error, agentResults, totalTokenUsage, plan: asked } = await resultOf(planning, settled);
+  const { goal, constraints, budget, tasks: [task] = [] } = asked;
+  const { input, metadata } = task as Task & { input: Given; metadata: { planOnly: boolean } };
+  const { facts } = input;
+  const draft = {
+    version: 1 as const,
+    goal,
+    facts: facts && Object.keys(facts).length > 0 ? facts : undefined,
+    constraints,
+    budget,
+  };
+  const spent = { agentResults, totalTokenUsage };
+  if (!success) {
+    const why = settled.tasks[planningTask]?.error?.message ?? error;
+    return { ...unrun({ ...draft, tasks: [] }), ...spent, success, error: `The coordinator gave no plan. ${why}` };
+  }
+
+  const plan = runtime.validate({ ...draft, tasks: settled.outputs[planningTask] });
+  const preview = { ...unrun(plan), ...spent };
+  if (await isRejected(plan, options)) return rejected(preview);
+  if (metadata.planOnly) return { ...preview, planOnly: true };
+  options.signal?.throwIfAborted();
+  return execute(runtime, await runtime.start({ ...plan, tasks: [...plan.tasks, synthesisOf(plan)] }, { id }), options);
+}
+
+/** The synthesis is a task, so a restore finishes it and a correction redoes it. */
+const synthesisOf = ({ tasks }: Plan): Task => ({
+  id: coordinator,
+  title: "Final answer",
+  description: "Combine the results into one complete answer to the goal. Say plainly what is missing or failed.",
+  assignee: coordinator,
+  input: { job: "synthesize" } satisfies CoordinatorInput,
+  dependsOn: tasks.map(({ id }) => id),
+  needs: "ended",
+  memoryScope: "all",
+});
+
+export async function execute(runtime: Runtime, run: Run, options: RunOptions): Promise<TeamRunResult> {
+  const result = await settle(run, options);
+  return resultOf(run, result, await findRun(runtime, planningId(run.id)));
+}
+
+const isRejected = async ({ tasks }: Plan, { onPlanReady }: PlanGate): Promise<boolean> =>
+  (await onPlanReady?.(tasks)) === false;
+
+const rejected = (preview: TeamRunResult): TeamRunResult => ({
+  ...preview,
+  success: false,
+  error: "onPlanReady rejected the plan.",
+});
+
+const unrun = (plan: Plan): TeamRunResult => ({
+  success: true,
+  tasks: structuredClone(plan.tasks).map((task) => ({ ...task, status: "pending" })),
+  outputs: {},
+  agentResults: {},
+  totalTokenUsage: total([]),
+  plan: structuredClone(plan),
+});
