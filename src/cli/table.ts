@@ -14,6 +14,7 @@ type Entry = [usage: string, summary: string, load: () => Promise<CommandModule>
 // biome-ignore format: one line a command
 export const commands: Entry[] = [
   ["run <plan>", "Start a plan and follow it", () => import("./commands/run.ts")],
+  ["plan <goal>", "Have a model plan a goal, and write the plan to a file", () => import("./commands/plan.ts")],
   ["restore|resume <run>", "Go on with a stored run", () => import("./commands/restore.ts")],
   ["correct <run> <node> <json>", "Set a value and redo what rested on it", () => import("./commands/correct.ts")],
   ["invalidate <run> <node>", "Redo a task, or ask for a fact again", () => import("./commands/invalidate.ts")],
