@@ -32,9 +32,10 @@ export function* expand(state: RunState, env: Env, parent: string, request: Expa
   const nodes = childNodes(state, env, parent, request);
   const ids = new Set(nodes.map((node) => node.id));
   const put = nodes.filter((node) => !sameJson(node, state.graph.nodes.get(node.id)));
-  const revised = put.filter((node) => state.graph.nodes.has(node.id)).map((node) => node.id);
+  const known = put.filter((node) => state.graph.nodes.has(node.id)).map((node) => node.id);
+  const revised = known.filter((id) => !state.node(id).context.pinned);
   const remove = withOffspring(state, before?.children.filter((id) => !ids.has(id)) ?? []);
-  const added = put.length - revised.length;
+  const added = put.length - known.length;
   const changed = put.length + remove.size > 0;
 
   if (before?.used && changed) {
