@@ -1,5 +1,6 @@
 import { RestitchError } from "../model/errors.ts";
 import type { Node } from "../model/graph.ts";
+import { forEachOf } from "../model/plan.ts";
 import type { RunState } from "../model/state.ts";
 import { didYouMean, quote } from "../model/suggest.ts";
 import type { Group } from "../model/task-state.ts";
@@ -18,6 +19,14 @@ export function familyOf(state: RunState, id: string): { parent: string; group?:
   if (node?.kind !== "task" || !node.child) return undefined;
   const { parent, group } = node.child;
   return { parent, group: state.node(parent).context.groups?.find(({ name }) => name === group) };
+}
+
+/** For a child of `forEach`: its parent, and the node that its item came from. */
+export function listOf(state: RunState, id: string): { parent: string; from: string } | undefined {
+  const parent = familyOf(state, id)?.parent;
+  if (parent === undefined) return undefined;
+  const from = forEachOf(state.graph.task(parent).task)?.from;
+  return from === undefined ? undefined : { parent, from };
 }
 
 export const childrenOf = (state: RunState, id: string): string[] =>

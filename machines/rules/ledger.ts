@@ -18,6 +18,7 @@ import {
   satisfies,
 } from "../queries/effects.ts";
 import { currentAttempt } from "../queries/readiness.ts";
+import { listOf } from "../queries/relatives.ts";
 import { hasExpired } from "../queries/versions.ts";
 
 export function* takeWish(
@@ -129,7 +130,8 @@ function objection(
   }
   const isUnfit = (id: string): boolean =>
     hasExpired(state, id, now) || (state.graph.nodes.has(id) && !isSettled(state.node(id).status));
-  const blame = basis?.inputs.find(([id]) => isUnfit(id))?.[0];
+  const from = listOf(state, task)?.from;
+  const blame = basis?.inputs.find(([id]) => isUnfit(id))?.[0] ?? (from && isUnfit(from) ? from : undefined);
   if (blame === undefined) return undefined;
   return {
     kind: "expired",

@@ -10,7 +10,7 @@ import type { Ladder, TaskContext } from "../model/task-state.ts";
 import { askFor } from "../moves/ask.ts";
 import { broadcast } from "../moves/broadcast.ts";
 import { attemptsLeft, attemptsUsed, exhaustion, maxRefreshes, replansLeft } from "../queries/budget.ts";
-import { descendantsOf, upstreamOf } from "../queries/relatives.ts";
+import { descendantsOf, listOf, upstreamOf } from "../queries/relatives.ts";
 import { hasExpired } from "../queries/versions.ts";
 
 const transientDelayMs = 200;
@@ -158,10 +158,23 @@ const refresh: Rung = (situation) => {
   if (kind !== "expired" || source !== "runtime" || blame === undefined || (ladder.refreshes ?? 0) >= maxRefreshes)
     return undefined;
   const expired = hasExpired(state, blame, env.now) ? [blame] : [];
+  const held: Event[] = [];
+  const list = listOf(state, node.id);
+  if (list?.from === blame) {
+    // A child does not wait for its list, so its parent holds it. The parent keeps count, since a new list has new children.
+    const { parent } = list;
+    if (expired.length > 0) {
+      if ((state.node(parent).context.ladder?.refreshes ?? 0) >= maxRefreshes) return undefined;
+      held.push({ type: "task.refreshRequested", task: parent, expired });
+    }
+    const cause = { kind: "expired", node: blame } as const;
+    held.push({ type: "invalidation.broadcast", ids: [parent], cause, graceUntil: env.now });
+  }
   return [
     decided(situation, "refresh", `${quote(blame)} is refreshed before anything is written.`),
     { type: "task.refreshRequested", task: node.id, expired },
     ...expired.map((task): Event => ({ type: "task.expired", task })),
+    ...held,
     grant(situation),
   ];
 };
