@@ -69,7 +69,7 @@ function rungsFor(situation: Situation): Rung[] {
   if (kind === "unproven") return [repair];
   if (final || rootCause !== node.id) return [replan];
   if (kind === "missing_input") return [useEvidence, askForInput];
-  return [refresh, nextHypothesis, alternative, explore, restartStage, retry, replan];
+  return [refresh, nextHypothesis, alternative, explore, restartStage, replanEarly, retry, replan];
 }
 
 const decided = ({ node }: Situation, action: RecoveryAction, reason: string): Event => ({
@@ -277,12 +277,16 @@ const askForInput: Rung = (situation) => {
   ];
 };
 
-const replan: Rung = (situation) => {
+const replan = (situation: Situation, reason = "No retry or alternative is left on this path."): ReturnType<Rung> => {
   if (whyNoReplan(situation) !== undefined) return undefined;
-  return [
-    decided(situation, "replan", "No retry or alternative is left on this path."),
-    { type: "task.deferred", task: situation.node.id, next: "replan" },
-  ];
+  return [decided(situation, "replan", reason), { type: "task.deferred", task: situation.node.id, next: "replan" }];
+};
+
+/** A retry that failed exactly as the attempt before is evidence against a third. If no plan comes, it still gets one. */
+const replanEarly: Rung = (situation) => {
+  const { node, failure, ladder } = situation;
+  const isFutile = ladder.repeats && failure.kind !== "transient" && node.task.maxRetries === undefined;
+  return isFutile ? replan(situation, "It failed the same way twice, so the path itself is at fault.") : undefined;
 };
 
 function whyNoReplan({ state, env: { policy }, node, ladder }: Situation): string | undefined {
