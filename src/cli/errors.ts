@@ -23,11 +23,17 @@ export async function locating<T>(file: string, document: Document, use: () => T
 /** Faults of the machine or of Restitch. Every other code means that the call was wrong. */
 const faults = ["internal", "store_unavailable", "store_damaged", "journal_damaged"];
 
+/** Word by word, so that one URL never swallows the text up to the next. An argument may hold spaces, so it goes first. */
+const redacted = (message: string): string =>
+  process.argv
+    .reduce((text, arg) => (arg.includes("://") ? text.replaceAll(arg, () => withoutPassword(arg)) : text), message)
+    .replace(/\S+/g, withoutPassword);
+
 /** Prints an error without its stack, and gives the exit code. */
 export function report(out: Output, error: unknown): number {
   const isCoded = isRestitchError(error) || error instanceof Interrupted;
   const code = isCoded ? error.code : "internal";
-  const message = withoutPassword(messageOf(error));
+  const message = redacted(messageOf(error));
   const problems: readonly Problem[] = isRestitchError(error) ? error.problems : [];
   out.frame([]);
   out.result({ error: { code, message, ...(problems.length > 0 && { problems }) } });

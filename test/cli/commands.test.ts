@@ -44,6 +44,21 @@ test("a correction says what was kept and redone, and why traces it", async () =
   expect((await p.cli("why", "r", "rank")).stdout).toMatch(/← search.*\n +← budget.*message-18.*made from +search/s);
 });
 
+test("a refused command leaves the journal as it was", async () => {
+  const p = await finished();
+  const before = await p.cli("export", "r");
+  p.write("cycle.json", plan([{ id: "a", dependsOn: ["a"] }]));
+  const refused = [
+    await p.cli("correct", "r", "budgte", "1"),
+    await p.cli("answer", "r", "absent", "1"),
+    await p.cli("resolve", "r", "absent", "done"),
+    await p.cli("restore", "r", "--plan", "cycle.json"),
+  ];
+  expect(refused.map(({ code }) => code)).toEqual([2, 2, 2, 2]);
+  expect(refused[3].stderr).toContain("cycle.json:1: ");
+  expect(await p.cli("export", "r")).toEqual(before);
+});
+
 test("invalidate previews, then redoes; suspect refreshes", async () => {
   const p = await finished();
   const { document } = await p.json("invalidate", "r", "search", "--dry-run");

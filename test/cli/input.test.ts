@@ -88,5 +88,6 @@ test.skipIf(!hasPostgres)("--db opens PostgreSQL, and its password is never prin
   ];
   expect(results.map(({ code }) => code)).toEqual([3, 2, 1, 2, 0]);
   expect(results[0].stdout).toContain("--db postgres://tester@127.0.0.1");
+  expect(results[1].stderr).toMatch(/in postgres:\S+ List the runs with `restitch status --db postgres:/);
   expect(JSON.stringify(results)).not.toContain(server.password);
 });

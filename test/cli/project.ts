@@ -7,6 +7,9 @@ import { onTestFinished, vi } from "vitest";
 
 export const bin = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
 
+// A test starts up to a dozen processes, which takes long on a busy machine.
+vi.setConfig({ testTimeout: 180_000 });
+
 export const until = (check) => vi.waitFor(check, { timeout: 40_000, interval: 50 });
 
 /** Workers that note each call in calls.txt. `gate` goes on once the file "open" exists. */

@@ -60,7 +60,9 @@ function lineOf(out: Output, event: JournalEvent): string {
   const subject = "effect" in event && event.effect ? event.effect : "task" in event ? event.task : "";
   const fields = Object.entries(event.type === "run.created" ? { tasks: event.plan.tasks.length } : event)
     .filter(([name, value]) => !bookkeeping.includes(name) && !(Array.isArray(value) && value.length === 0))
-    .map(([name, value]) => `${name}=${clip(JSON.stringify(value), 160)}`);
+    .map(([name, value]) => `${name}=${clip(shortenHashes(JSON.stringify(value)), 160)}`);
   const stamp = out.paint("dim", `${String(event.seq).padStart(5)} ${timeOf(event.at)}`);
   return `${stamp} ${pad(event.type, 22)} ${[...(subject ? [out.paint("bold", safe(subject))] : []), ...fields].join(" ")}`.trimEnd();
 }
+
+const shortenHashes = (json: string): string => json.replace(/"([\da-f]{8})[\da-f]{24}(?:\.[\da-f]+)?"/g, '"$1…"');
