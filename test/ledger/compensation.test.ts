@@ -156,3 +156,35 @@ test("a cancel never reports a write as undone that cannot be", async () => {
     effects: [{ status: "done" }],
   });
 });
+
+test("a person's value for a task leaves its write standing", async () => {
+  const { run, after, live } = await written(one);
+  expect(await after(run.correct("a", "mine"))).toMatchObject({ status: "completed", calls: [] });
+  expect(live()).toEqual(["a1"]);
+});
+
+test("the writes below a task that is now skipped are undone first", async () => {
+  const { run, after } = await written(chain, {}, (write) => ({
+    a: (ctx) => (ctx.inputs.x === 1 ? write(ctx) : ctx.skip("off")),
+  }));
+  expect(await after(run.correct("x", 2))).toMatchObject({
+    status: "completed",
+    calls: ["undo cba1", "undo ba1", "undo a1"],
+  });
+});
+
+test("a write whose key changes is made under the new key, and the old one is undone", async () => {
+  const { run, after, live } = await written(chain, { key: String });
+  const { status, calls } = await after(run.correct("x", 2));
+  expect([status, live()]).toEqual(["completed", ["other", "a2", "ba2", "cba2"]]);
+  expect(calls.filter((call) => call.startsWith("undo"))).toEqual(["undo cba1", "undo ba1", "undo a1"]);
+});
+
+test("a pinned descendant keeps its write when an ancestor's is undone", async () => {
+  const { run, after, live } = await written(chain);
+  await after(run.correct("b", "ba1"));
+  expect([(await after(run.correct("x", 2))).calls, live()]).toEqual([
+    ["undo a1", "write a2"],
+    ["other", "ba1", "cba1", "a2"],
+  ]);
+});

@@ -75,3 +75,58 @@ test.each([
   expect(ran()).toEqual(expected);
   expect(await run.restoreReport()).toContainEqual({ step: "artifacts", findings });
 });
+
+test("a suspected value that has expired is refreshed before it is used", async () => {
+  const clock = manualClock();
+  const workers = { quote: { run: counting, verify: () => true } };
+  const { run, result } = await setup({ clock, workers }).finish({
+    version: 1,
+    facts: { size: {} },
+    tasks: [quote, task("buy", ["quote", "size"])],
+  });
+  await clock.advance(1000);
+  await run.suspect("quote");
+  await run.answer(result.questions[0].id, "M");
+  expect((await run.settled()).outputs.buy).toBe("buy(2,M)");
+});
+
+test("an approval that outlasts its evidence writes nothing, and is asked for again", async () => {
+  const [clock, outside] = [manualClock(), service()];
+  const buy = async (ctx) => (await ctx.ask("ok", { prompt: "Buy?" })) && ctx.effect(outside.effect, ctx.inputs.quote);
+  const { run, result } = await setup({ clock, effects: [outside.effect], workers: { quote: counting, buy } }).finish(
+    planOf([quote, task("buy", ["quote"])]),
+  );
+  await clock.advance(1000);
+  await run.answer(result.questions[0].id, true);
+  expect([(await run.settled()).questions, outside.calls]).toMatchObject([[{ prompt: "Buy?" }], []]);
+});
+
+const mapped = planOf([quote, task("map", [], { forEach: "quote", assignee: "each" })]);
+
+test.each([
+  ["changes", ({ attempt }) => [attempt, 7, 8, 9, 10], [10, 2, 7, 8, 9]],
+  ["comes out the same", () => [1, 7, 8, 9, 10], [1, 10, 7, 8, 9]],
+])("children write nothing on an expired list until it is refreshed and %s", async (_, list, live) => {
+  const [clock, slow, fresh, outside] = [manualClock(), gate(), gate(), service()];
+  const workers = {
+    quote: (ctx) => (ctx.attempt === 1 ? list(ctx) : fresh.then(() => list(ctx))),
+    each: (ctx) => slow.then(() => ctx.effect(outside.effect, ctx.item)),
+  };
+  const run = await setup({ clock, effects: [outside.effect], workers }).runtime.start(mapped);
+  await clock.advance(1000);
+  slow.open();
+  await idle();
+  expect(outside.calls).toEqual([]);
+  fresh.open();
+  expect([(await run.settled()).status, outside.live().sort(), outside.calls.length]).toEqual(["completed", live, 5]);
+});
+
+test("a list that always expires before its children write fails its task as expired", async () => {
+  const [clock, outside] = [manualClock(), service()];
+  const workers = {
+    quote: ({ attempt }) => [attempt],
+    each: (ctx) => clock.skip(1000) ?? ctx.effect(outside.effect, 1),
+  };
+  const { result } = await setup({ clock, effects: [outside.effect], workers }).finish(mapped);
+  expect([result.tasks.map, outside.calls]).toMatchObject([{ status: "failed", error: { kind: "expired" } }, []]);
+});

@@ -212,3 +212,52 @@ test("an answer sent the instant that its question shows is accepted, on a slow 
   await answered;
   expect((await run.settled()).outputs).toEqual({ a: "quick" });
 });
+
+test("one task's two questions at once can be answered in any order, across a restart", async () => {
+  const connect = database();
+  const workers = { a: (ctx) => Promise.all(["p", "q"].map((name) => ctx.ask(name, { prompt: name }))) };
+  const old = setup({ store: connect(), workers });
+  const { result } = await old.finish(one());
+  await old.runtime.close();
+  const run = await setup({ store: connect(), workers }).runtime.restore("run");
+  await run.answer(result.questions[1].id, "Q");
+  expect((await run.settled()).questions).toEqual([result.questions[0]]);
+  await run.answer(result.questions[0].id, "P");
+  expect((await run.settled()).outputs).toEqual({ a: ["P", "Q"] });
+});
+
+test("an answer survives a correction that leaves its task's inputs the same", async () => {
+  const b = async (ctx) => [await ctx.ask("p", { prompt: "p" }), await ctx.ask("q", { prompt: "q" })];
+  const { run } = await setup({ workers: { a: () => "same", b } }).finish(
+    planOf([task("a", ["x"]), task("b", ["a"])], { x: 1 }),
+  );
+  await run.answer((await openQuestion(run)).id, "P");
+  await run.settled();
+  await run.correct("x", 2);
+  expect((await run.settled()).questions).toMatchObject([{ prompt: "q" }]);
+});
+
+test("neither a step nor an answer survives a new worker version", async () => {
+  const connect = database();
+  let paid = 0;
+  const run = async (ctx) => [
+    await ctx.step("s", () => ++paid),
+    await approve(ctx),
+    await ctx.ask("more", { prompt: "?" }),
+  ];
+  const boot = (version) => setup({ store: connect(), workers: { a: { version, run } } });
+  const old = boot("1");
+  const first = await old.finish(one());
+  await first.run.answer(first.result.questions[0].id, true);
+  await first.run.settled();
+  await old.runtime.close();
+  expect([(await boot("2").finish(one())).result.questions, paid]).toMatchObject([[{ prompt: "Pay?" }], 2]);
+});
+
+test("a question that its finished task never awaited is withdrawn", async () => {
+  const a = (ctx) => Promise.race([approve(ctx), idle().then(() => "went on")]);
+  const { runtime } = setup({ workers: { a } });
+  const run = await runtime.start(one());
+  await until(async () => (await run.result()).status === "completed");
+  expect(await run.result()).toMatchObject({ outputs: { a: "went on" }, questions: [] });
+});

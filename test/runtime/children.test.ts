@@ -169,3 +169,65 @@ test("an endless loop stops at the budget of tasks", async () => {
   expect(result.tasks.loop).toMatchObject({ status: "failed", error: { kind: "budget" } });
   expect(Object.keys(result.tasks).length).toBeLessThanOrEqual(6);
 });
+
+test("invalidating a forEach task redoes every child", async () => {
+  const { finish, ran } = setup({ workers: { each: double } });
+  const { run } = await finish(mapped([1, 2]));
+  await run.invalidate("map");
+  expect([(await run.settled()).status, ran()]).toEqual(["completed", ["each:1", "each:2"]]);
+});
+
+test("a constraint that one child read redoes that child alone", async () => {
+  const { finish, ran } = setup({ workers: { each: (ctx) => (ctx.item === 1 ? ctx.constraint("c") : 0) } });
+  const { run } = await finish({ ...mapped([1, 2]), constraints: { c: 1 } });
+  await run.correct("c", 5);
+  expect([(await run.settled()).outputs.map, ran()]).toEqual([
+    [5, 0],
+    ["each:1", "sum"],
+  ]);
+});
+
+test("a failed child that is corrected completes its task", async () => {
+  const { finish, ran } = setup({ workers: { each: double } });
+  const { run, result } = await finish(mapped([1, -2]));
+  await run.correct(
+    Object.keys(result.tasks).find((id) => id !== "map" && result.tasks[id].status === "failed"),
+    7,
+  );
+  expect([await run.settled(), ran()]).toMatchObject([{ status: "completed", outputs: { map: [2, 7] } }, ["sum"]]);
+});
+
+test("the question of a removed item is withdrawn, and that of a kept item stays", async () => {
+  const { run, result } = await setup({
+    workers: { each: (ctx) => ctx.ask("ok", { prompt: "?", data: ctx.item }) },
+  }).finish(mapped([1, 2]));
+  await run.correct("list", [2]);
+  expect((await run.settled()).questions).toEqual(result.questions.filter(({ data }) => data === 2));
+});
+
+test("a pinned child keeps its value when the list around it changes", async () => {
+  const { finish, ran } = setup({ workers: { each: ({ item }) => item.id } });
+  const { run } = await finish(mapped([{ id: "p" }], { from: "list", key: "id" }));
+  await run.correct("map[p]", "mine");
+  await run.settled();
+  ran();
+  await run.correct("list", [{ id: "p", note: "new" }, { id: "q" }]);
+  expect([(await run.settled()).outputs.map, ran()]).toEqual([
+    ["mine", "q"],
+    ["each:q", "sum"],
+  ]);
+});
+
+test("correcting a forEach task stops its children", async () => {
+  const signals = [];
+  const { runtime } = setup({ workers: { each: (ctx) => signals.push(ctx.signal) && aborted(ctx) } });
+  const run = await runtime.start(mapped([1, 2]));
+  await idle();
+  await run.correct("map", [9]);
+  const { status, outputs } = await run.settled();
+  expect([status, outputs, signals.map((signal) => signal.aborted)]).toEqual([
+    "completed",
+    { map: [9], sum: "sum(9)" },
+    [true, true],
+  ]);
+});

@@ -152,3 +152,16 @@ test("starting an id again restores it and keeps corrections, but not with anoth
   expect([again.result.outputs, again.first]).toEqual([{ a: "a(2)" }, []]);
   await expect(runtime.start(planOf([task("b")]), { id: "run" })).rejects.toEqual(refusal("run_exists"));
 });
+
+test.each([[undefined], [null], ["text"], [{ code: 7 }], [Object.create(null)], [Symbol("odd")]])(
+  "a worker that throws %o fails its task alone",
+  async (thrown) => {
+    const { result } = await setup({ workers: { a: () => Promise.reject(thrown) } }).finish(
+      planOf([task("a", [], { maxRetries: 0 }), task("b")]),
+    );
+    expect(result).toMatchObject({
+      status: "partial",
+      tasks: { a: { error: { kind: "rejected", message: expect.stringMatching(/./) } } },
+    });
+  },
+);
