@@ -1,8 +1,8 @@
 import type { JournalEvent } from "../../machines/model/events.ts";
-import type { Arrival, Input } from "../../machines/model/inputs.ts";
+import type { Input } from "../../machines/model/inputs.ts";
 import type { Env } from "../../machines/model/state.ts";
 import { timeRunsOutAt } from "../../machines/queries/budget.ts";
-import { type Gaps, obstacleOf } from "../../machines/queries/registration.ts";
+import { obstacleOf } from "../../machines/queries/registration.ts";
 import { isResting } from "../../machines/queries/result.ts";
 import type { Lease } from "../../persistence/store.ts";
 import { route } from "../core/route.ts";
@@ -16,6 +16,7 @@ import { type Envelope, encodeReply, type Outlet } from "./envelope.ts";
 import { type Observer, observerOf } from "./observer.ts";
 import type { Replica } from "./replica.ts";
 import type { Services } from "./services.ts";
+import type { Tenure } from "./tenure.ts";
 
 /** Events that must survive power loss before anything acts on them. */
 const strongEvents = new Set<JournalEvent["type"]>([
@@ -29,14 +30,6 @@ const strongEvents = new Set<JournalEvent["type"]>([
 /** How long workers and calls get to end when a run is suspended, and how much of that a call has after its abort. */
 const suspendMs = 4900;
 const abortMs = 900;
-
-export interface Tenure {
-  lease: Lease;
-  gaps: Gaps;
-  /** Absent if nobody else has driven the run since this process last did. */
-  arrival?: Arrival;
-  revoked?: string;
-}
 
 /** Drives a run for as long as one lease lasts: inputs, step, commit, and only then dispatch. */
 export class Driver {

@@ -3,19 +3,19 @@ import { isRestitchError, RestitchError } from "../../machines/model/errors.ts";
 import type { Input } from "../../machines/model/inputs.ts";
 import type { RunState } from "../../machines/model/state.ts";
 import { quote } from "../../machines/model/suggest.ts";
-import { type Gaps, gapsOf, obstacleOf } from "../../machines/queries/registration.ts";
+
 import { isResting } from "../../machines/queries/result.ts";
 import type { Lease } from "../../persistence/store.ts";
-import { route } from "../core/route.ts";
-import { revocationOf, survey } from "./arrival.ts";
 import { Audience } from "./audience.ts";
 import { breathe } from "./clock.ts";
 import { Driver, isCommand } from "./driver.ts";
 import type { Envelope, Outlet } from "./envelope.ts";
 import { closedError } from "./faults.ts";
+import { Mirror } from "./mirror.ts";
 import { type Letter, Outbox } from "./outbox.ts";
-import { Replica, unknownRun } from "./replica.ts";
+import { type Replica, unknownRun } from "./replica.ts";
 import type { Services } from "./services.ts";
+import { refuseAtOnce, tenureFor } from "./tenure.ts";
 import { Viewer } from "./view.ts";
 
 /** Hints from the store can be lost, so a host that waits on another process also looks this often. */
@@ -41,11 +41,9 @@ export class Host {
   readonly #services: Services;
   readonly #neighbours: Neighbours;
   readonly #outbox: Outbox;
-  #replica: Replica | undefined;
+  readonly #mirror: Mirror;
   #driver: Driver | undefined;
   #inputs: Envelope[] = [];
-  /** Kept while nobody else has driven the run, so that taking it up again needs no checklist. */
-  #continuity: { gaps: Gaps; token: number } | undefined;
 
   /** `once` takes the lease even of a run at rest. `asNeeded` takes it when the run has work and no driver. */
   #will: "never" | "asNeeded" | "once" = "never";
@@ -55,7 +53,7 @@ export class Host {
   #isHinted = false;
   #isLeaseLost = false;
   #isTurnDue = false;
-  #isShown = false;
+
   #turning: Promise<void> | undefined;
   #suspending: Promise<void> | undefined;
   #isClosed = false;
@@ -64,10 +62,11 @@ export class Host {
     this.id = id;
     this.#services = services;
     this.#neighbours = neighbours;
-    this.#replica = replica;
+
     this.#outbox = new Outbox(services.store, id);
     const onListeners = (): void => this.#wake();
     this.audience = new Audience(new Viewer(onListeners, (error) => services.report(error, id)));
+    this.#mirror = new Mirror(id, services, this.audience, replica);
   }
 
   get isDriving(): boolean {
@@ -89,10 +88,9 @@ export class Host {
   /** Reads the state once nothing more can happen without a person. Meanwhile it drives the run if nobody does. */
   settled<T>(read: (state: RunState) => T, signal?: AbortSignal): Promise<T> {
     if (this.#will === "never") this.#will = "asNeeded";
-    const isDue = (state: RunState): boolean =>
-      (state.index.nextDeadline() ?? Number.POSITIVE_INFINITY) <= this.#services.clock.now();
+    const mirror = this.#mirror;
     const isSettled = (state: RunState): boolean =>
-      isResting(state) && this.#outbox.size === 0 && !(isDue(state) && !this.#obstacle());
+      isResting(state) && this.#outbox.size === 0 && (!mirror.hasWork(state) || mirror.obstacle(state) !== undefined);
     return this.read(read, isSettled, signal);
   }
 
@@ -141,7 +139,8 @@ export class Host {
   }
 
   yieldIfResting(): void {
-    if (this.#driver && this.#replica && isResting(this.#replica.system)) void this.suspend();
+    const { state } = this.#mirror;
+    if (this.#driver && state && isResting(state)) void this.suspend();
   }
 
   async close(error: Error = closedError()): Promise<void> {
@@ -198,23 +197,19 @@ export class Host {
     if (!this.#driver) await this.#follow();
     const driver = this.#driver;
     if (driver) await this.#driveOnce(driver);
-    if (this.#replica) this.audience.offer(this.#replica.system);
+    if (this.#mirror.state) this.audience.offer(this.#mirror.state);
   }
 
   async #follow(): Promise<void> {
-    const { store, leaseTtlMs, clock } = this.#services;
+    const { store, leaseTtlMs } = this.#services;
+    const mirror = this.#mirror;
     const settle = await this.#outbox.collect();
-    const { system } = await this.#refresh();
+    const { system } = await mirror.refresh();
     settle();
 
-    const obstacle =
-      this.#will === "never" ||
-      (this.#will === "asNeeded" && isResting(system) && system.index.nextDeadline() === undefined)
-        ? undefined
-        : this.#obstacle();
-    const hasWork = !isResting(system) || (system.index.nextDeadline() ?? Number.POSITIVE_INFINITY) <= clock.now();
+    const isNeeded = this.#will === "asNeeded" && mirror.hasWork(system);
     const wantsWork =
-      this.#will === "once" || (this.#will === "asNeeded" && hasWork && (obstacle === undefined || this.#isInsistent));
+      this.#will === "once" || (isNeeded && (this.#isInsistent || mirror.obstacle(system) === undefined));
     if (this.#suspending || (!wantsWork && this.#outbox.size === 0)) return;
 
     const taken = await store.acquire(this.id, leaseTtlMs);
@@ -225,83 +220,36 @@ export class Host {
     await this.#outbox.post("all");
   }
 
-  /** Brings the replica up to what is stored, and shows it. */
-  async #refresh(): Promise<Replica> {
-    const change = await this.#replica?.catchUp().catch(() => "diverged" as const);
-    if (change !== "same") this.#continuity = undefined;
-    if (!this.#replica || change === "diverged") {
-      this.#replica = undefined;
-      this.#replica = await Replica.load(this.#services.store, this.id, this.#services.inspect);
-      this.#isShown = false;
-    }
-    this.#show(this.#replica);
-    return this.#replica;
-  }
-
-  #show({ system }: Replica, touched = system.takeTouched()): void {
-    this.audience.show(system, this.#isShown ? touched : undefined);
-    this.#isShown = true;
-  }
-
-  #obstacle(): string | undefined {
-    const { policy } = this.#services;
-    const system = this.#replica?.system;
-    return system && obstacleOf(system, policy, this.#continuity?.gaps ?? gapsOf(system, policy));
-  }
-
   async #takeUp(lease: Lease, wantsWork: boolean): Promise<void> {
-    const { store, heartbeat, registry, policy } = this.#services;
+    const { store, heartbeat } = this.#services;
+    const mirror = this.#mirror;
     const lost = (): void => {
       this.#isLeaseLost = true;
       this.#wake();
     };
     heartbeat.add(lease, { lost, mail: () => this.hint() });
     try {
-      const replica = await this.#refresh();
+      const replica = await mirror.refresh();
       const { system } = replica;
-      this.#refuseAtOnce(system);
-      const obstacle = this.#isInsistent && this.#outbox.size === 0 ? this.#obstacle() : undefined;
+      refuseAtOnce(this.#services, system, this.#outbox);
+      const obstacle = this.#isInsistent && this.#outbox.size === 0 ? mirror.obstacle(system) : undefined;
       // Mail is applied even so: it may be the cancel or the patch that takes the obstacle away.
       if (obstacle !== undefined && (await store.inbox(this.id)).length === 0)
         throw new RestitchError("not_registered", `Run ${quote(this.id)} cannot go on here. ${obstacle}`);
       if (!wantsWork && this.#outbox.size === 0) return;
 
-      const kept = this.#will !== "once" && this.#continuity?.token === lease.token - 1 ? this.#continuity : undefined;
-      const revoked = system.run.cancelled
-        ? undefined
-        : await revocationOf(registry, system.run, system.phase === "new" ? "start" : "restore");
-      const arrival = kept ? undefined : await survey(this.#services, system, lease, revoked);
-      const gaps = kept?.gaps ?? gapsOf(system, policy);
-      const driver: Driver = new Driver(
-        replica,
-        this.#services,
-        this.#outletOf(() => driver),
-        { lease, gaps, arrival, revoked },
-      );
+      if (this.#will === "once") mirror.lastToken = undefined;
+      const tenure = await tenureFor(this.#services, mirror, system, lease);
+      const outlet = this.#outletOf(() => driver);
+      const driver: Driver = new Driver(replica, this.#services, outlet, tenure);
       this.#driver = driver;
-      this.#continuity = { gaps, token: lease.token };
+      mirror.lastToken = lease.token;
       this.#will = "asNeeded";
       this.#hasMail = true;
     } finally {
       if (!this.#driver) {
         heartbeat.remove(lease);
         await store.release(lease, { stopped: true, force: true }).catch(() => {});
-      }
-    }
-  }
-
-  /** Turns away bad commands before the checklist runs, so that a typo changes nothing that is stored. */
-  #refuseAtOnce(state: RunState): void {
-    const env = { now: this.#services.clock.now(), token: 0, policy: this.#services.policy };
-    for (let [letter] = this.#outbox.fresh; letter; [letter] = this.#outbox.fresh) {
-      try {
-        // A write that the last driver left as sent can be settled only after the checklist.
-        if (letter.input.type === "resolve" && state.effects.get(letter.input.effect)?.context.call) return;
-        route(state, env, letter.input)[Symbol.iterator]().next();
-        return;
-      } catch (error) {
-        this.#outbox.fresh.shift();
-        letter.settle?.(error as Error);
       }
     }
   }
@@ -326,7 +274,7 @@ export class Host {
       this.#inputs.unshift(...inputs);
       return this.#drop();
     }
-    if (this.#replica) this.#show(this.#replica, turned.touched);
+    this.#mirror.show(turned.touched);
     const isLeaving = inputs.some(({ input }) => input.type === "driver.leaving");
     const isDone = driver.isIdle && this.#inputs.length + outbox.fresh.length === 0;
     const settleMail = outbox.awaitsReplies ? await outbox.collect().catch(() => undefined) : undefined;
@@ -344,7 +292,7 @@ export class Host {
       return;
     }
     heartbeat.remove(driver.lease);
-    if (!driver.isIdle || !driver.hasArrived) this.#continuity = undefined;
+    if (!driver.isIdle || !driver.hasArrived) this.#mirror.lastToken = undefined;
     driver.abandon();
     this.#driver = undefined;
     this.#dismissInputs();
@@ -355,7 +303,8 @@ export class Host {
   #drop(): void {
     if (this.#driver) this.#services.heartbeat.remove(this.#driver.lease);
     this.#driver?.abandon();
-    this.#driver = this.#replica = this.#continuity = undefined;
+    this.#driver = undefined;
+    this.#mirror.drop();
     this.#isLeaseLost = false;
     this.#isTurnDue = true;
     this.#dismissInputs();
@@ -387,7 +336,7 @@ export class Host {
   /** Sets the one alarm that this host needs until something wakes it. */
   #rest(hasFailed: boolean): void {
     const { alarm, clock } = this.#services;
-    const system = this.#replica?.system;
+    const system = this.#mirror.state;
     const isAwaited = this.audience.isWaiting || this.#outbox.size > 0;
     const isWatched = this.audience.view.listeners > 0;
     const mayTakeOver = this.#will !== "never" && (hasFailed || !system || !isResting(system));

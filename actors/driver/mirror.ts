@@ -1,0 +1,68 @@
+import type { RunState } from "../../machines/model/state.ts";
+import { type Gaps, gapsOf, obstacleOf } from "../../machines/queries/registration.ts";
+import { isResting } from "../../machines/queries/result.ts";
+import type { Touched } from "../core/system.ts";
+import type { Audience } from "./audience.ts";
+import { Replica } from "./replica.ts";
+import type { Services } from "./services.ts";
+
+/** What this process knows of a run: a replica that it loads, keeps current, shows, and drops when in doubt. */
+export class Mirror {
+  /** The token of this process's last lease, as long as nobody else has driven the run since. It spares a checklist. */
+  lastToken: number | undefined;
+  readonly #id: string;
+  readonly #services: Services;
+  readonly #audience: Audience;
+  #replica: Replica | undefined;
+  #isShown = false;
+  #gaps: { version: string; gaps: Gaps } | undefined;
+
+  constructor(id: string, services: Services, audience: Audience, replica?: Replica) {
+    this.#id = id;
+    this.#services = services;
+    this.#audience = audience;
+    this.#replica = replica;
+  }
+
+  get state(): RunState | undefined {
+    return this.#replica?.system;
+  }
+
+  /** Brings the replica up to what is stored, and shows it. */
+  async refresh(): Promise<Replica> {
+    const change = await this.#replica?.catchUp().catch(() => "diverged" as const);
+    if (change !== "same") this.lastToken = undefined;
+    if (change === "diverged") this.drop();
+    this.#replica ??= await Replica.load(this.#services.store, this.#id, this.#services.inspect);
+    this.show(this.#replica.system.takeTouched());
+    return this.#replica;
+  }
+
+  show(touched: Touched): void {
+    if (!this.#replica) return;
+    this.#audience.show(this.#replica.system, this.#isShown ? touched : undefined);
+    this.#isShown = true;
+  }
+
+  drop(): void {
+    this.#replica = this.lastToken = this.#gaps = undefined;
+    this.#isShown = false;
+  }
+
+  /** What of the run is not registered here. It takes a scan, so it is kept until the plan or the ledger grows. */
+  gaps(state: RunState): Gaps {
+    const version = [state.run.planVersion, state.run.spent.tasks, state.effects.size].join();
+    if (this.#gaps?.version !== version) this.#gaps = { version, gaps: gapsOf(state, this.#services.policy) };
+    return this.#gaps.gaps;
+  }
+
+  /** Why this runtime cannot drive the run as it stands. */
+  obstacle(state: RunState): string | undefined {
+    return obstacleOf(state, this.#services.policy, this.gaps(state));
+  }
+
+  /** Whether the run needs a driver now. */
+  hasWork(state: RunState): boolean {
+    return !isResting(state) || (state.index.nextDeadline() ?? Number.POSITIVE_INFINITY) <= this.#services.clock.now();
+  }
+}
