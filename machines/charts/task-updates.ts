@@ -230,7 +230,7 @@ export const updates = {
   giveUp(task: TaskContext, { failure }: On<"task.gaveUp">): void {
     endAttempt(task);
     task.failure = failure;
-    clear(task, "recovery", "artifact", "trusted");
+    clear(task, "recovery", "artifact", "trusted", "pinned");
   },
   cancel(task: TaskContext): void {
     endAttempt(task);
