@@ -51,7 +51,9 @@ async function editsOf(
 /** The runtime's `replan`. `agents` describes, by name, workers that it may use besides those of the plan. */
 export function modelReplanner(options: ModelOptions & { agents?: Record<string, string> } = {}): Replanner {
   const replan: Replanner = async ({ plan, planVersion, failure, diagnosis, history }, ctx) => {
-    const assigned = plan.tasks.flatMap((task) => (task.command ? [] : [task.assignee ?? task.id]));
+    const assigned = plan.tasks
+      .flatMap((task) => (task.command ? [] : [task.assignee ?? task.id]))
+      .filter((name) => name !== "coordinator");
     const agents = { ...Object.fromEntries(assigned.map((name) => [name, ""])), ...options.agents };
     const prompt = sections({
       goal: plan.goal,

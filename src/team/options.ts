@@ -20,7 +20,7 @@ export interface RunOptions {
 
 export interface PlanGate {
   /** Sees the tasks before any of them runs. Returning false rejects the plan. */
-  onPlanReady?(tasks: readonly Task[]): boolean | undefined | Promise<boolean | undefined>;
+  onPlanReady?(tasks: readonly Task[]): unknown;
 }
 
 /** What a plan holds besides its tasks. */

@@ -59,7 +59,9 @@ function whyNot({ status, tasks, questions }: RunResult): string {
 export async function resultOf(run: Run, result: RunResult, planning?: Run): Promise<TeamRunResult> {
   const { tasks: everyTask, ...head } = await run.plan();
   const { workers, calls: own } = await activityOf(run);
-  const calls = [...(planning ? (await activityOf(planning)).calls : []), ...own];
+  // A replay may share its id with a preview, whose tokens are not its own.
+  const synthesis = everyTask.find(isSynthesis);
+  const calls = [...(planning && synthesis ? (await activityOf(planning)).calls : []), ...own];
   const spentBy = (field: "task" | "agent"): Map<string, TokenUsage> => {
     const sums = new Map<string, TokenUsage>();
     for (const call of calls) sums.set(call[field], total([sums.get(call[field]) ?? total([]), call.usage]));
@@ -88,7 +90,6 @@ export async function resultOf(run: Run, result: RunResult, planning?: Run): Pro
     const metrics = { attempts, tokenUsage: byTask.get(task.id) ?? total([]) };
     return { ...task, status, ...(error && { error }), ...(attempts > 0 && { metrics }) };
   });
-  const synthesis = everyTask.find(isSynthesis);
   const success = result.status === "completed";
   return {
     success,

@@ -48,7 +48,8 @@ export async function runTeam(team: Team, goal: string, options: RunTeamOptions 
     for (const member of planOnly ? [] : [...Object.values(team.workers), team.replan, team.judge])
       await (member as { prepare?(): unknown } | undefined)?.prepare?.();
     const input: CoordinatorInput = { job: "plan", ...roster, facts: alone.facts ?? {} };
-    const task = { id: planningTask, assignee: coordinator, input: input as Json, metadata: { planOnly } };
+    const metadata = { planOnly, isGated: options.onPlanReady !== undefined };
+    const task = { id: planningTask, assignee: coordinator, input: input as Json, metadata };
     const plan: Plan = { version: 1, goal, constraints, budget, frozen: true, tasks: [task] };
     return carryOn(runtime, id, await runtime.start(plan, { id: planningId(id), lineageId: id }), options);
   });
@@ -68,7 +69,7 @@ export async function carryOn(
   const settled = await settle(planning, options);
   const { success, error, agentResults, totalTokenUsage, plan: asked } = await resultOf(planning, settled);
   const { goal, constraints, budget, tasks: [task] = [] } = asked;
-  const { input, metadata } = task as Task & { input: Given; metadata: { planOnly: boolean } };
+  const { input, metadata } = task as Task & { input: Given; metadata: { planOnly: boolean; isGated: boolean } };
   const { facts } = input;
   const draft = {
     version: 1 as const,
@@ -83,6 +84,11 @@ export async function carryOn(
     return { ...unrun({ ...draft, tasks: [] }), ...spent, success, error: `The coordinator gave no plan. ${why}` };
   }
 
+  if (metadata.isGated && !options.onPlanReady)
+    throw new RestitchError(
+      "invalid_argument",
+      `The plan of run "${id}" has not been approved. Pass onPlanReady again.`,
+    );
   const plan = runtime.validate({ ...draft, tasks: settled.outputs[planningTask] });
   const preview = { ...unrun(plan), ...spent };
   if (await isRejected(plan, options)) return rejected(preview);
