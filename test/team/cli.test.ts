@@ -21,7 +21,7 @@ async function setUp(plan = JSON.stringify({ tasks })) {
   const env = { RESTITCH_MODEL: "openai:scripted", OPENAI_BASE_URL: server.url, OPENAI_API_KEY: apiKey };
   const restitch = (args, { without = "", ...more } = {}) => {
     // Makes packages unresolvable, as if they had not been installed.
-    const hooks = `export const resolve = (name, context, next) => next(/^(${without})$/.test(name) ? "not-installed" : name, context)`;
+    const hooks = `export const resolve = (name, context, next) => next(new RegExp("^(${without})$").test(name) ? "not-installed" : name, context)`;
     const register = `import { register } from "node:module"; register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hooks)}`)})`;
     const hiding = without ? ["--import", `data:text/javascript,${encodeURIComponent(register)}`] : [];
     return node([...hiding, "src/cli/main.ts", ...args, "--config", config, "--db", `${folder}/runs.db`], {
