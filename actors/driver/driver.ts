@@ -44,6 +44,8 @@ export class Driver {
   readonly #audits: Audits;
   readonly #observer: Required<Observer>;
   #isLeaving = false;
+  /** A turn may meet a deadline and have nothing to record, so the journal's time cannot tell what has been met. */
+  #turnedAt = 0;
 
   constructor(replica: Replica, services: Services, outlet: Outlet, tenure: Tenure) {
     this.lease = tenure.lease;
@@ -71,10 +73,12 @@ export class Driver {
   }
 
   nextDeadline(): number | undefined {
+    // A driver that is leaving meets no deadline, so one that is due would wake it without end.
+    if (this.#isLeaving) return undefined;
     const { system } = this.#replica;
     const timeUp = timeRunsOutAt(system);
     const deadline = system.index.nextDeadline();
-    return timeUp !== undefined && timeUp > system.at ? Math.min(timeUp, deadline ?? timeUp) : deadline;
+    return timeUp !== undefined && timeUp > this.#turnedAt ? Math.min(timeUp, deadline ?? timeUp) : deadline;
   }
 
   /**
@@ -85,6 +89,7 @@ export class Driver {
     const { system } = this.#replica;
     const env = this.#env();
     const step = new Step(system, env);
+    this.#turnedAt = env.now;
     const errors = await gently(this.#decide(step, env, batch));
     const acks = batch.flatMap(({ id }, index) =>
       id === undefined ? [] : [{ id, reply: encodeReply(errors[index]) }],
