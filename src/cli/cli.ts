@@ -2,6 +2,7 @@ import { constants } from "node:os";
 import { isRestitchError, messageOf, RestitchError } from "../../machines/model/errors.ts";
 import { quote } from "../../machines/model/suggest.ts";
 import type { Run, Runtime, RuntimeOptions } from "../index.ts";
+import type { Relay } from "../inspect/relay.ts";
 import type { Config } from "./config.ts";
 import { defaultDatabase, openDatabase, withoutPassword } from "./database.ts";
 import { Output } from "./output.ts";
@@ -9,7 +10,7 @@ import { safe, shellLine } from "./text.ts";
 
 /** One call of the CLI: its shared flags, its output, and what it has opened. */
 export class Cli {
-  readonly flags: { db?: string; config?: string; json?: boolean } = {};
+  readonly flags: { db?: string; config?: string; json?: boolean; inspect?: boolean; inspectUrl?: string } = {};
   readonly out: Output;
   /** A command that returns without setting it exits 0. */
   exitCode = 0;
@@ -17,8 +18,10 @@ export class Cli {
   onUnheededSignal: (error: Error) => void = () => {};
   readonly #interrupted = new AbortController();
   #isSignalHeeded = false;
+  #awaitsInspector = false;
   #config: Promise<Config> | undefined;
   #runtime: Promise<Runtime> | undefined;
+  #relay: Relay | undefined;
   #place = "the config's store";
 
   constructor(args: string[]) {
@@ -55,7 +58,7 @@ export class Cli {
         import("../runtime.ts"),
         import("../node/commands.ts"),
       ]);
-      const merged = { ...config.options, ...options };
+      const merged = { ...config.options, ...options, ...(await this.#inspection()) };
       const db = this.flags.db ?? (config.options.store ? undefined : defaultDatabase);
       if (db !== undefined) this.#place = withoutPassword(db);
       const store = options?.store ?? (db === undefined ? config.options.store : await openDatabase(db, create));
@@ -90,7 +93,21 @@ export class Cli {
   }
 
   async close(): Promise<void> {
-    await (await this.#runtime?.catch(() => undefined))?.close();
+    // A runtime that still waits for its inspector has nothing to close, and would never come.
+    if (!this.#awaitsInspector) await (await this.#runtime?.catch(() => undefined))?.close();
+    await this.#relay?.close();
+  }
+
+  /** A short run would be over before the page loaded, so nothing starts until it has. */
+  async #inspection(): Promise<Pick<RuntimeOptions, "inspect">> {
+    const { inspect, inspectUrl } = this.flags;
+    if (!inspect && inspectUrl === undefined) return {};
+    this.#relay = await (await import("./inspector.ts")).openInspector(inspectUrl);
+    this.out.note(`Waiting for the inspector, whose page gets this run's data. Open ${this.#relay.url}`);
+    this.#awaitsInspector = true;
+    await this.#relay.connected;
+    this.#awaitsInspector = false;
+    return { inspect: this.#relay.inspect };
   }
 
   #interrupt(name: NodeJS.Signals): void {
@@ -100,7 +117,7 @@ export class Cli {
       setTimeout(() => process.once("SIGINT", () => process.exit(error.exitCode)), 500).unref();
     }
     this.#interrupted.abort(error);
-    if (!this.#isSignalHeeded) this.onUnheededSignal(error);
+    if (!this.#isSignalHeeded || this.#awaitsInspector) this.onUnheededSignal(error);
   }
 }
 

@@ -26,6 +26,8 @@ export async function execute(cli: Cli, args: string[]): Promise<void> {
     .option("--db <path>", "a SQLite file or a postgres:// URL (default: .restitch/runs.db)")
     .option("--config <file>", "workers and other options (default: restitch.config.*)")
     .option("--json", "print one JSON document on stdout")
+    .option("--inspect", "show the actors in the inspector that Stately hosts")
+    .option("--inspect-url <url>", "show them in another inspector page")
     .version(version, "-V, --version", "print the version")
     .helpOption("-h, --help", "show this help")
     .helpCommand(false)
