@@ -109,8 +109,15 @@ export class Attempts {
     };
     const end = (outcome: Outcome): void => {
       this.#running.delete(live);
-      if (this.#current.get(task) === live) this.#current.delete(task);
+      const isCurrent = this.#current.get(task) === live;
+      if (isCurrent) this.#current.delete(task);
       if (live.stop === "frozen") return;
+      if (!isCurrent) {
+        // The run has moved on, and this driver may have left it. A value is still history, for whoever drives.
+        if (outcome.type === "returned")
+          this.#outlet.deliver({ type: "attempt.ended", ...from, outcome }).catch(() => {});
+        return;
+      }
       const usable: Outcome = live.isDenied
         ? { type: "failed", failure: { kind: "transient", message: "The attempt was aborted." } }
         : outcome;
