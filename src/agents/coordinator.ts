@@ -16,7 +16,7 @@ const draftSchema = z.preprocess(
   z.object({ tasks: tasksSchema }),
 );
 
-const role = `You plan for a team of agents. Break the goal into as few tasks as it needs, and assign each to one of the agents. A task sees only the tasks and facts that it depends on, and tasks that do not depend on each other run in parallel. Only reviewers may be named under "review". Add no task that merely combines the results. ${groundRules}`;
+const role = `You plan for a team of agents. Break the goal into as few tasks as it needs, and assign each to one of the agents. A task sees only the tasks and facts that it depends on, and tasks that do not depend on each other run in parallel. Only reviewers may be named under "review". Whatever the goal asks for must be the result of some task. ${groundRules}`;
 
 /** An id made from a title, so that planning again gives a file that can be compared with the last. */
 function idFor(title: string, taken: Set<string>): string {
