@@ -29,6 +29,12 @@ test("the scope widens from a retry to an alternative, the stage and a new plan"
   expect(ran(t)).toEqual(["brief", "gather", "draft", "draft", "draft", "gather", "draft", "draft"]);
 });
 
+test("the same failure twice goes to the replanner, and is retried again only if no plan comes", async () => {
+  const t = await start(planOf([{ id: "a" }]), { workers: { a: failing("rejected") }, replan: () => null });
+  await t.settled();
+  expect(await decisions(t, "a")).toEqual(["retry", "replan", "retry", "stop"]);
+});
+
 test("failures that differ are progress, so the stage is not restarted", async () => {
   const t = await start(
     planOf([
