@@ -49,6 +49,7 @@ test.each(["plan.json", "plan.yaml"])(
     const ran = await restitch(["run", file, "--json"]);
     expect([ran.code, Object.keys(JSON.parse(ran.stdout).outputs)]).toEqual([0, ["find-facts", "write-up"]]);
     expect(requests.map(isPlanning)).toEqual([true, false, false]);
+    expect((await restitch(["run", file])).stdout).toContain("running   write-up\nverified  write-up");
   },
   timeoutMs,
 );

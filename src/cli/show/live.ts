@@ -55,7 +55,11 @@ function liveList(out: Output): Display {
       view = latest;
       for (const id of progress.keys()) if (own(latest.tasks, id)?.status !== "running") progress.delete(id);
     },
-    progress: ({ task, data }) => void progress.set(task, textOf(data)),
+    progress({ task, data }) {
+      const piece = pieceOf(data);
+      const tail = (text: string): string => text.replace(/\s+/g, " ").slice(-60);
+      progress.set(task, textOf(piece === undefined ? data : tail((progress.get(task) ?? "") + piece)));
+    },
     end() {
       clearInterval(timer);
       out.frame([]);
@@ -81,12 +85,17 @@ function plainLines(out: Output, before: RunView | undefined): Display {
       last = view.tasks;
     },
     progress({ task, data }) {
-      // A program's stdout is its value, which is shown at the end.
+      // A program's stdout and a model's text are the task's value, which is shown at the end.
+      if (pieceOf(data) !== undefined) return;
       if (!isRecord(data) || data.stream !== "stdout") out.line(`${"".padEnd(9)} ${safe(task)}: ${textOf(data)}`);
     },
     end() {},
   };
 }
+
+/** A model's text comes a few characters at a time. */
+const pieceOf = (data: unknown): string | undefined =>
+  isRecord(data) && data.type === "text" && typeof data.text === "string" ? data.text : undefined;
 
 /** Progress is whatever a worker passed, which need not be JSON. */
 function textOf(data: unknown): string {
