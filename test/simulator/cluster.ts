@@ -1,0 +1,113 @@
+import { createRuntime, type Plan, type Run, type Runtime, type RuntimeOptions } from "../../src/index.ts";
+import { Disk, leaseTtlMs } from "./disk.ts";
+import { Process, type World } from "./world.ts";
+
+export const runId = "run";
+
+export interface Member {
+  process: Process;
+  runtime: Runtime;
+  /** Set once it has opened the run. */
+  run?: Run;
+  isClosing?: boolean;
+}
+
+/** The processes that share the store. One that ends is replaced after a while. */
+export class Cluster {
+  readonly disk: Disk;
+  readonly #members = new Set<Member>();
+  readonly #world: World;
+  readonly #plan: Plan;
+  readonly #optionsFor: (process: Process) => RuntimeOptions;
+  #boots = 0;
+  #rebooting = 0;
+
+  constructor(world: World, plan: Plan, optionsFor: (process: Process) => RuntimeOptions) {
+    this.#world = world;
+    this.#plan = plan;
+    this.#optionsFor = optionsFor;
+    this.disk = new Disk(world, { crash: (process) => this.crash(process), cutPower: () => this.cutPower() });
+  }
+
+  /** Those that a command can be given to. */
+  get ready(): (Member & { run: Run })[] {
+    return [...this.#members].filter(
+      (member): member is Member & { run: Run } =>
+        member.run !== undefined && member.process.isAwake && !member.isClosing,
+    );
+  }
+
+  get isHealthy(): boolean {
+    return this.#rebooting === 0 && this.ready.length === this.#members.size;
+  }
+
+  /** A runtime in a process of its own, which has done nothing yet. */
+  spawn(): Member {
+    const process = new Process(this.#world, `p${this.#boots++}`);
+    const runtime = createRuntime({
+      ...this.#optionsFor(process),
+      store: this.disk.connect(process),
+      clock: process.clock,
+      leaseTtlMs,
+      abortGraceMs: 100,
+      breaker: { failures: 2, cooldownMs: 100 },
+      onError: this.#hear,
+    });
+    return { process, runtime };
+  }
+
+  async boot(): Promise<void> {
+    const { random } = this.#world;
+    const member = this.spawn();
+    const { process, runtime } = member;
+    const role = random.pick(["restores", "restores", "awaits", "serves", "opens"] as const);
+    this.#members.add(member);
+    this.#world.trace(`${process.name} boots and ${role}`);
+    while (!member.run) {
+      const isStored = this.disk.journal.length > 0;
+      const opening = role === "restores" || !isStored ? runtime.start(this.#plan, { id: runId }) : runtime.open(runId);
+      member.run = await opening.catch((error) => process.sleep(50).then(() => void this.#hear(error)));
+    }
+    if (role === "serves") runtime.serve().catch(this.#hear);
+    if (role === "awaits") member.run.settled().catch(this.#hear);
+  }
+
+  crash(process: Process): void {
+    this.#world.count("crashes");
+    this.#end(process, "crashes");
+    if (this.#world.random.chance(0.6)) this.disk.noticeDeath();
+  }
+
+  cutPower(): void {
+    this.#world.count("power losses");
+    for (const { process } of [...this.#members]) this.#end(process, "loses power");
+    this.disk.loseTail();
+    if (this.#world.random.chance(0.6)) this.disk.noticeDeath();
+  }
+
+  async shutDown(member: Member): Promise<void> {
+    member.isClosing = true;
+    this.#world.trace(`${member.process.name} closes`);
+    await member.runtime.close().catch(this.#hear);
+    this.#world.count("clean shutdowns");
+    this.#end(member.process, "exits");
+  }
+
+  #end(process: Process, how: string): void {
+    if (process.isDead) return;
+    process.isDead = true;
+    this.#world.trace(`${process.name} ${how}`);
+    for (const member of this.#members) if (member.process === process) this.#members.delete(member);
+    this.#rebooting++;
+    this.#world.after(this.#world.random.below(300), () => {
+      this.#rebooting--;
+      void this.boot();
+    });
+  }
+
+  readonly #hear = (error: unknown): void => {
+    const { code, stack, cause } = error as Error & { code?: string };
+    const isExpected = code === "store_unavailable" || code === "runtime_closed";
+    this.#world.check(isExpected, "no unexpected error", () => `${stack}\n${(cause as Error)?.stack ?? ""}`);
+  };
+}

@@ -1,0 +1,21 @@
+import { failureKinds } from "../../machines/model/errors.ts";
+
+const each = (group: string, names: readonly string[]): string[] => names.map((name) => `${group}: ${name}`);
+
+/** What a sweep must have met at least once for its silence to mean anything. */
+const required = [
+  ...["crashes before a commit", "crashes after a commit", "lost tails", "clean shutdowns", "restores"],
+  ...["failed commits before landing", "failed commits after landing", "pauses", "takeovers", "fenced commits"],
+  ...["stalled requests", "slow requests", "lost requests", "slow replies", "lost replies", "refused calls"],
+  ...["writes", "compensations", "kept writes", "resends", "repeats dropped by the service"],
+  ...["reconciled as done", "reconciled as absent", "inbox messages", "late results", "early cutoffs", "expiries"],
+  ...["expansions", "skips", "remembered steps", "expired questions", "withdrawn questions"],
+  ...["patches by a person", "patches by a planner", "refused proposals", "stops for budget"],
+  ...["runs completed", "runs partial", "runs cancelled"],
+  ...each("commands", ["correct", "invalidate", "suspect", "answer", "patch", "cancel"]),
+  ...each("resolutions", ["done", "absent", "keep", "redo", "retry"]),
+  ...each("recoveries", ["retry", "alternative", "diagnose", "redoRootCause", "replan", "stop"]),
+  ...each("worker failures", failureKinds),
+];
+
+export const missedBy = (counts: Record<string, number>): string[] => required.filter((name) => !counts[name]);

@@ -1,0 +1,188 @@
+import { type Entry, type Lease, StoreError } from "../../persistence/store.ts";
+import { type JournalEvent, memoryStore, type Store } from "../../src/index.ts";
+import type { Process, World } from "./world.ts";
+
+export const leaseTtlMs = 600;
+
+/** What a fault at a store call does beyond the call itself. */
+export interface Havoc {
+  crash(process: Process): void;
+  cutPower(): void;
+}
+
+type Call<T> = (store: Store) => Promise<T>;
+
+/** The real memory store, behind a connection that fails and on a disk that forgets what was not strong. */
+export class Disk {
+  /** The stored events, for the checkers. */
+  journal: JournalEvent[] = [];
+  /** How many of them would survive a loss of power. */
+  durable = 0;
+  readonly #world: World;
+  readonly #havoc: Havoc;
+  #store: Store;
+  #replayingAt: number | undefined;
+  readonly #writes: { at: number; call: Call<unknown> }[] = [];
+  #durableWrites = 0;
+  #holder: { process: Process; lease: Lease } | undefined;
+
+  constructor(world: World, havoc: Havoc) {
+    this.#world = world;
+    this.#havoc = havoc;
+    this.#store = this.#empty();
+  }
+
+  /** The store without its faults, for reading. */
+  get store(): Store {
+    return this.#store;
+  }
+
+  /** Frees a dead holder's lease, as a store does that can see the processes of its host. */
+  noticeDeath(): void {
+    if (!this.#holder?.process.isDead) return;
+    const { lease } = this.#holder;
+    void this.#write((store) => store.release(lease, { stopped: true, force: true }));
+  }
+
+  /** Starts over from the writes up to the last strong one. Every process must be dead. */
+  loseTail(): void {
+    if (this.journal.length > this.durable) this.#world.count("lost tails");
+    this.#world.trace(`the disk keeps ${this.durable} of ${this.journal.length} events`);
+    this.journal.length = this.durable;
+    this.#writes.length = this.#durableWrites;
+    this.#store = this.#empty();
+    // The memory store does all its work before it first yields.
+    for (const { at, call } of this.#writes) {
+      this.#replayingAt = at;
+      call(this.#store).catch(() => {});
+    }
+    this.#replayingAt = undefined;
+  }
+
+  connect(process: Process): Store {
+    const world = this.#world;
+    const read = <T>(call: Call<T>) => this.#call(process, "read", () => call(this.#store));
+    const write = <T>(name: string, call: Call<T>, then?: (result: T) => void) =>
+      this.#call(process, name, () =>
+        this.#write(call).then((result) => {
+          then?.(result);
+          return result;
+        }),
+      );
+    const unused = () => Promise.reject(new Error("The simulator does not use this call."));
+    return {
+      create: (run) =>
+        write(
+          "create",
+          (store) => store.create(run),
+          ({ outcome }) => outcome === "created" && this.#append(process, run.entries, true),
+        ),
+      commit: (lease, batch) =>
+        write(
+          "commit",
+          (store) => store.commit(lease, batch),
+          ({ outcome }) => {
+            if (outcome === "fenced") return world.count("fenced commits");
+            const token = this.#holder?.lease.token;
+            world.check(lease.token === token, "fencing", () => `Token ${lease.token} committed after token ${token}.`);
+            this.#append(process, batch.entries, batch.strong);
+          },
+        ),
+      acquire: (runId, ttlMs) =>
+        write(
+          "acquire",
+          (store) => store.acquire(runId, ttlMs),
+          (taken) => {
+            if (taken.outcome !== "acquired") return;
+            const { token, lapsedToken } = taken.lease;
+            if (token > 1 && lapsedToken === token - 1) world.count("takeovers");
+            world.trace(`${process.name} takes token ${token}, lapsed ${lapsedToken}`);
+            this.#holder = { process, lease: taken.lease };
+            this.#flush();
+          },
+        ),
+      post: (runId, message) =>
+        write(
+          "post",
+          (store) => store.post(runId, message),
+          () => {
+            world.count("inbox messages");
+            world.trace(`${process.name} posts ${message.data}`);
+            this.#flush();
+          },
+        ),
+      renew: (leases, ttlMs) => write("renew", (store) => store.renew(leases, ttlMs)),
+      release: (lease, how) =>
+        write(
+          "release",
+          (store) => store.release(lease, how),
+          ({ outcome }) => world.trace(`${process.name} frees token ${lease.token}: ${outcome}`),
+        ),
+      get: (runId) => read((store) => store.get(runId)),
+      read: (runId, afterSeq, limit) => read((store) => store.read(runId, afterSeq, limit)),
+      readSnapshot: (runId) => read((store) => store.readSnapshot(runId)),
+      inbox: (runId) => read((store) => store.inbox(runId)),
+      reply: (runId, id) => read((store) => store.reply(runId, id)),
+      due: (query) => read((store) => store.due(query)),
+      list: unused,
+      delete: unused,
+      // Hints may be lost, and a process that gets none must manage by polling.
+      watch: (listener) =>
+        world.random.chance(0.5) ? () => {} : this.#store.watch((runId) => process.isAwake && listener(runId)),
+      close: async () => {},
+    };
+  }
+
+  #empty(): Store {
+    return memoryStore({ clock: { now: () => this.#replayingAt ?? this.#world.now } });
+  }
+
+  #write<T>(call: Call<T>): Promise<T> {
+    this.#writes.push({ at: this.#world.now, call });
+    return call(this.#store);
+  }
+
+  #append(process: Process, entries: Entry[], isStrong: boolean): void {
+    const events: JournalEvent[] = entries.flatMap(({ data }) => JSON.parse(data.slice(data.indexOf("["))));
+    this.journal.push(...events);
+    this.#world.trace(
+      `${process.name} commits${isStrong ? " strongly" : ""} ${entries.map(({ data }) => data.slice(0, 16))}`,
+      () => events.map(({ seq, at: _, type, ...rest }) => `${seq} ${type} ${JSON.stringify(rest)}`),
+    );
+    if (isStrong) this.#flush();
+  }
+
+  #flush(): void {
+    this.durable = this.journal.length;
+    this.#durableWrites = this.#writes.length;
+  }
+
+  /** Any call can be slow or fail. A write can also be where its process dies or stalls, before or after it lands. */
+  async #call<T>(process: Process, name: string, call: () => Promise<T>): Promise<T> {
+    const world = this.#world;
+    if (world.isSpinning()) process.isDead = true;
+    if (world.strikes("slowStore")) await process.sleep(world.random.below(40));
+    this.#strike(process, name, "before");
+    while (!process.isAwake) await process.awake();
+    const result = await call();
+    this.#strike(process, name, "after");
+    if (world.strikes("slowStore")) await process.sleep(world.random.below(40));
+    while (!process.isAwake) await process.awake();
+    return result;
+  }
+
+  #strike(process: Process, name: string, when: "before" | "after"): void {
+    const world = this.#world;
+    if (!process.isAwake || (name === "read" && !world.random.chance(0.1))) return;
+    if (world.strikes("storeError")) {
+      world.count(name === "commit" ? `failed commits ${when} landing` : "other failed store calls");
+      world.trace(`${process.name} gets an error ${when} its ${name}`);
+      throw new StoreError("store_unavailable", "The simulated store is out of reach.");
+    }
+    if (world.strikes("pause")) process.pause(world.random.between(leaseTtlMs / 2, leaseTtlMs * 3));
+    else if (world.strikes("crash")) {
+      if (name === "commit") world.count(`crashes ${when} a commit`);
+      this.#havoc.crash(process);
+    } else if (world.strikes("powerLoss")) world.after(0, () => this.#havoc.cutPower());
+  }
+}

@@ -1,0 +1,42 @@
+import { Command, InvalidArgumentError } from "commander";
+import { missedBy } from "./coverage.ts";
+import { describeFailure, launch } from "./launch.ts";
+import { mutants } from "./mutants.ts";
+
+/** A shorter sweep may miss a rare event by chance. */
+const seedsForCoverage = 500;
+
+function positive(text: string): number {
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
+
+const options = new Command("npm run simulate --")
+  .option("--seeds <count>", "how many seeds to play", positive, seedsForCoverage)
+  .option("--from <seed>", "the first of them", positive, 1)
+  .option("--max-failures <count>", "stop once this many have failed", positive, 1)
+  .option("--seed <seed>", "play this seed alone, and print its trace", positive)
+  .option("--mutants", "break the product on purpose, and show the first seed that notices")
+  .parse()
+  .opts<{ seeds: number; from: number; maxFailures: number; seed?: number; mutants?: boolean }>();
+
+if (options.mutants) {
+  for (const mutant of mutants) {
+    const [failure] = (await launch({ from: options.from, seeds: options.seeds, maxFailures: 1 }, mutant)).failures;
+    const verdict = failure ? `seed ${failure.seed} breaks "${failure.invariant}": ${failure.message}` : "NOT CAUGHT";
+    console.log(`${mutant.name}: ${verdict}`);
+    if (!failure || !mutant.breaks.includes(failure.invariant)) process.exitCode = 1;
+  }
+} else {
+  const { seed } = options;
+  const sweep = seed === undefined ? options : { from: seed, seeds: 1, maxFailures: 1, trace: true };
+  const { seeds, counts, failures, cpuSeconds } = await launch(sweep);
+  const missed = seeds >= seedsForCoverage ? missedBy(counts) : [];
+  if (seed === undefined) {
+    for (const name of Object.keys(counts).sort()) console.log(`${String(counts[name]).padStart(9)}  ${name}`);
+  }
+  for (const failure of failures) console.log(describeFailure(failure));
+  if (missed.length > 0) console.log(`The sweep never met: ${missed.join(", ")}.`);
+  console.log(`Seeds: ${seeds}. Violations: ${failures.length}. CPU time: ${cpuSeconds.toFixed(1)} s.`);
+  if (failures.length + missed.length > 0) process.exitCode = 1;
+}

@@ -1,0 +1,25 @@
+import { expect, test } from "vitest";
+import { missedBy } from "./coverage.ts";
+import { describeFailure, launch } from "./launch.ts";
+import { mutants } from "./mutants.ts";
+
+const timeout = 900_000;
+
+test("500 seeds break no invariant, and meet every kind of fault", { timeout }, async () => {
+  const { seeds, failures, counts } = await launch({ from: 1, seeds: 500, maxFailures: 1 });
+  expect(failures.map(describeFailure)).toEqual([]);
+  expect(seeds).toBe(500);
+  expect(missedBy(counts)).toEqual([]);
+});
+
+test("a seed gives the same trace in any process, whatever was played before it", { timeout }, async () => {
+  const long = await launch({ from: 1, seeds: 40, maxFailures: 40 });
+  const short = await launch({ from: 11, seeds: 30, maxFailures: 30 });
+  expect(short.fingerprints).toEqual(long.fingerprints.slice(10));
+  expect(new Set(long.fingerprints).size).toBe(40);
+});
+
+test.for(mutants)("it catches $name", { timeout }, async (mutant) => {
+  const { failures } = await launch({ from: 1, seeds: 500, maxFailures: 1 }, mutant);
+  expect(mutant.breaks).toContain(failures[0]?.invariant);
+});
