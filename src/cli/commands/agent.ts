@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import { describeFailure } from "../../team/coding/pages.ts";
+import { prepareSpawn } from "../../team/coding/spawn.ts";
+import type { Cli } from "../cli.ts";
+import { safeLines } from "../text.ts";
+
+export const examples = ["agent spawn backend prompt.md health --task-id api -w ../api-worktree"];
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .command("spawn")
+    .description("Give one prompt to a role's agent. Its work is not checked, reviewed or merged.")
+    .argument("<role>", "a role of the team's config")
+    .argument("<prompt-file>", "the file that holds the prompt")
+    .argument("<run>", "the run or session that the work belongs to")
+    .requiredOption("--task-id <id>", "the task's id in the plan")
+    .option("-w, --workspace <dir>", "the folder to work in", ".")
+    .option("--team <file>", "the team's config (default: restitch.team.yaml in the repository)")
+    .action(
+      async (
+        role: string,
+        promptFile: string,
+        run: string,
+        flags: { taskId: string; workspace: string; team?: string },
+      ) => {
+        const { taskId: task, workspace, team: config } = flags;
+        const spawn = await prepareSpawn({ role, promptFile, run, task, workspace, config });
+        const runtime = await cli.runtime({ create: true, options: spawn.options });
+        const { result, answer } = await spawn.run(runtime, cli.interruption());
+        const error = result.tasks[task]?.error;
+        if (error) cli.out.note(safeLines(describeFailure(error)));
+        cli.out.result(result, () => (answer === undefined ? [] : [safeLines(answer)]));
+        cli.exitCode = result.status === "completed" ? 0 : 1;
+      },
+    );
+}

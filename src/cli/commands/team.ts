@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { relative } from "node:path";
+import type { Command } from "commander";
+import type { Plan } from "../../index.ts";
+import { readPlanDocument } from "../../node/plan-file.ts";
+import { codingTeam } from "../../team/coding/index.ts";
+import { describeFailure } from "../../team/coding/pages.ts";
+import { clip, recordLine } from "../../team/coding/records.ts";
+import { type Cli, Interrupted } from "../cli.ts";
+import { locating } from "../errors.ts";
+import { safe, shellLine } from "../text.ts";
+
+export const examples = [
+  'team "Add a health endpoint and show it on the status page"',
+  "team plan.yaml --id health",
+  "team plan.yaml --id health-2 --lineage health",
+];
+
+interface Flags {
+  id?: string;
+  lineage?: string;
+  workspace?: string;
+  team?: string;
+}
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .argument("<goal-or-plan>", "a plan file, or a goal for the pm role's agent to plan")
+    .option("--id <id>", "the run's id; the same id with the same goal or plan restores the run")
+    .option("--lineage <id>", "go on with an earlier run's plan, branch and budget")
+    .option("-w, --workspace <dir>", "the git repository (default: the current folder)")
+    .option("--team <file>", "the team's config (default: restitch.team.yaml in the repository)")
+    .action((work: string, flags: Flags) => runTeam(cli, work, flags));
+}
+
+async function runTeam(cli: Cli, work: string, flags: Flags): Promise<void> {
+  const { out } = cli;
+  // A misspelt file name must not be sent to a planner as a goal.
+  const isFile = /^\S+\.(json|ya?ml)$/i.test(work) || (/\.\w+$|\//.test(work) && existsSync(work));
+  const document = isFile ? await readPlanDocument(work) : undefined;
+  const team = await codingTeam({ repo: flags.workspace, config: flags.team });
+  const runtime = await cli.runtime({ create: true, options: team.options });
+  const signal = cli.interruption();
+  const options = { id: flags.id, lineageId: flags.lineage, signal };
+  const run = await (document
+    ? locating(work, document, () => team.start(runtime, document.value as Plan, options))
+    : team.start(runtime, work, options));
+
+  const kept = Object.entries({ "--id": run.id, "--workspace": flags.workspace, "--team": flags.team });
+  const given = kept.flatMap(([flag, value]) => (value === undefined ? [] : [flag, value]));
+  const goOn = `${cli.commandLine("team", work)} ${shellLine(given)}`;
+  out.advise(`Run ${safe(run.id)}. If it is stopped, go on with: ${goOn}`);
+  try {
+    const result = await team.follow(run, {
+      signal,
+      onRecord: (task, record) => out.line(safe(`${task}: ${clip(recordLine(record), 200)}`)),
+    });
+    cli.exitCode = result.status === "completed" ? 0 : result.status === "waiting" ? 3 : 1;
+    out.result(result, () => [
+      "",
+      ...Object.entries(result.tasks).map(([id, { status, error }]) =>
+        safe(`${id}: ${status}${error ? `, ${describeFailure(error)}` : ""}`),
+      ),
+      "",
+      safe(`Run ${run.id}: ${result.status}. ${result.team.message}`),
+      safe(`The summary and the review history are in ${relative(".", result.team.folder)}.`),
+    ]);
+  } catch (error) {
+    if (!(error instanceof Interrupted)) throw error;
+    await run.suspend();
+    cli.exitCode = error.exitCode;
+    out.result(await run.result());
+    out.advise(`Suspended. Finished work is kept. Go on with: ${goOn}`);
+  }
+}

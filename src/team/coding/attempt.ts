@@ -1,0 +1,258 @@
+import { join } from "node:path";
+import { type Effect, type Feedback, TaskFailure } from "../../index.ts";
+import type { Desk } from "./desk.ts";
+import { review, selfCheck, verify } from "./gates.ts";
+import type { Merge } from "./merge.ts";
+import { repairPrompt, workPrompt } from "./prompts.ts";
+import { clip, type Finding, historyText, type TeamRecord } from "./records.ts";
+import { type Claim, claimIn, faultsOf } from "./replies.ts";
+import { loadSkills, match } from "./skills.ts";
+import type { Draft } from "./worktree.ts";
+
+/** The value of a task whose work was accepted and merged. */
+export type Accepted = {
+  branch: string;
+  commit: string;
+  files: string[];
+  summary: string;
+  review: { by: string; pass: boolean; issues: string[] };
+};
+
+/** After these failures the same work goes on from its steps. Any other begins the task afresh. */
+const keepsWork = ({ kind }: Feedback): boolean => kind === "transient" || kind === "unproven";
+
+/**
+ * One attempt at a task: rounds of work, self-check, verify and review, then the merge. Each is a step, so after a
+ * crash the attempt runs again from its top, through the remembered ones, to where it was.
+ */
+export class Attempt {
+  readonly #desk: Desk;
+  readonly #merge: Effect<Merge, unknown>;
+  readonly #number: number;
+  /** Sets this attempt's steps apart from those of the last. `ctx.attempt` would not do, as it rises on a crash. */
+  readonly #prefix: string;
+  readonly #findings: TeamRecord[] = [];
+  #mayRepair: boolean;
+  #round = 0;
+  #draft: Draft = { base: "", commit: "" };
+  #references: string[] = [];
+
+  constructor(desk: Desk, merge: Effect<Merge, unknown>) {
+    const { feedback } = desk.ctx;
+    const last = feedback.findLastIndex((each) => !keepsWork(each));
+    this.#desk = desk;
+    this.#merge = merge;
+    this.#number = feedback.filter((each) => !keepsWork(each)).length + 1;
+    this.#prefix = `after-${feedback[last]?.attempt ?? 0}`;
+    this.#mayRepair = feedback.slice(last + 1).some(({ kind }) => kind === "unproven");
+  }
+
+  async run(): Promise<Accepted> {
+    try {
+      await this.#begin();
+      return await this.#loop();
+    } catch (error) {
+      if (!(error instanceof TaskFailure) || error.kind !== "rejected") throw error;
+      const message = `Attempt ${this.#number} ended. ${clip(error.message, 1500)}\n\n${historyText(this.#findings)}`;
+      throw new TaskFailure("rejected", message.trim());
+    }
+  }
+
+  async #loop(): Promise<Accepted> {
+    const desk = this.#desk;
+    const { limits } = desk.office.settings;
+    let failedSelfChecks = 0;
+    let rejections = 0;
+    for (this.#round = 1; this.#round <= limits.rounds; this.#round++) {
+      const claim = await this.#work();
+      if (claim?.status === "blocked") continue;
+
+      const checked = await this.#gate("self", () => selfCheck(desk, this.#draft));
+      const isSound = checked.verdict === "PASS";
+      if (!isSound && ++failedSelfChecks < limits.selfChecks) continue;
+      const verified = isSound ? [await this.#gate("verify", () => verify(desk, this.#draft))] : [];
+      if (verified[0]?.verdict === "FAIL") continue;
+
+      const reviewed = await this.#gate("review", () =>
+        review(desk, this.#draft, [checked, ...verified], this.#findings),
+      );
+      if (reviewed.verdict === "FAIL" && ++rejections >= limits.rejections)
+        throw new TaskFailure("rejected", `The reviewer rejected the work ${rejections} times.`);
+      // A review that failing checks were escalated to can advise, but cannot overrule them.
+      if (reviewed.verdict !== "PASS" || !isSound) continue;
+
+      const summary = await this.#prove(claim);
+      const files = await desk.worktree.changedFiles(this.#draft);
+      if (!(await this.#land())) continue;
+      // The work is merged by now, so a worktree that will not go must not fail the task.
+      await desk.worktree.remove().catch((error: Error) => desk.ctx.progress({ warning: error.message }));
+      const { by, verdict, issues } = reviewed;
+      const { branch } = desk.charter;
+      return { branch, commit: this.#draft.commit, files, summary, review: { by, pass: verdict === "PASS", issues } };
+    }
+    throw new TaskFailure("rejected", `The work was not accepted in ${limits.rounds} rounds.`);
+  }
+
+  /** Runs a step whose finding goes into the journal with the rest of its value. */
+  async #step<T extends object>(stage: TeamRecord["stage"], suffix: string, act: () => Promise<[Finding, T]>) {
+    const place = { attempt: this.#number, round: this.#round, maxRounds: this.#desk.office.settings.limits.rounds };
+    const value = await this.#desk.ctx.step(`${this.#prefix}/round-${this.#round}/${stage}${suffix}`, async () => {
+      const [finding, rest] = await act();
+      const teamRecord: TeamRecord = { ...place, stage, ...finding, issues: finding.issues ?? [] };
+      return { ...rest, teamRecord };
+    });
+    if (value.teamRecord.verdict === "FAIL" && stage !== "evidence") this.#findings.push(value.teamRecord);
+    return value;
+  }
+
+  async #gate(stage: TeamRecord["stage"], judge: () => Promise<Finding>, suffix = ""): Promise<TeamRecord> {
+    return (await this.#step(stage, suffix, async () => [await judge(), {}])).teamRecord;
+  }
+
+  /** Fixes the attempt's base. A restart also gets the references that its history turns out to call for. */
+  async #begin(): Promise<void> {
+    const { ctx, assignment, office, role } = this.#desk;
+    const { base, references } = await this.#step("brief", "", async () => {
+      const history = ctx.feedback.map(({ message }) => message).join("\n");
+      const needed = history ? match(await loadSkills(office.settings), history).map(({ file }) => file) : [];
+      const added = needed.filter((file) => !assignment.references.includes(file));
+      const base = await this.#desk.tip();
+      const notes = [
+        `${office.agents.route(role)} starts from ${base.slice(0, 8)}.`,
+        ctx.hypothesis && `Hypothesis: ${ctx.hypothesis}`,
+        added.length > 0 && `The review history adds ${added.join(", ")}.`,
+      ];
+      return [
+        { by: "team", note: notes.filter(Boolean).join(" ") },
+        { base, references: [...assignment.references, ...added] },
+      ];
+    });
+    this.#draft = { base, commit: base };
+    this.#references = references;
+  }
+
+  /** The agent's turn, resumed for as long as it reports checkpoints. */
+  async #work(): Promise<Claim | null> {
+    const desk = this.#desk;
+    let checkpoint: string | undefined;
+    for (let turn = 1; ; turn++) {
+      const { draft, claim } = await this.#step("work", `-${turn}`, async () => {
+        await desk.sitAt(this.#draft.commit, { resume: true });
+        const { text, outOfTurns } = await desk.ask(desk.role, "work", await this.#prompt(checkpoint));
+        const claim: Claim | null = outOfTurns
+          ? { task: desk.ctx.task.id, status: "checkpoint", summary: "The vendor's turn limit was reached.", files: [] }
+          : claimIn(text, desk.place.cwd);
+        desk.place.signal.throwIfAborted();
+        const draft = await desk.worktree.save(this.#draft.base, this.#message(), `attempt-${this.#number}`);
+        const finding: Finding = {
+          by: `${desk.role.name}-agent`,
+          note: `${claim?.status ?? "no claim"}: ${claim?.summary ?? clip(text, 500)}`,
+        };
+        const blocked = {
+          verdict: "FAIL",
+          issues: [finding.note],
+          fix: "Find a way that stays within the scope.",
+        } satisfies Partial<Finding>;
+        return [claim?.status === "blocked" ? { ...finding, ...blocked } : finding, { draft, claim }];
+      });
+      this.#draft = draft;
+      if (claim?.status !== "checkpoint" || turn > desk.office.settings.limits.checkpoints) return claim;
+      checkpoint = claim.summary;
+    }
+  }
+
+  async #prompt(checkpoint: string | undefined): Promise<string> {
+    const desk = this.#desk;
+    const { ctx, role, constraints } = desk;
+    const peers = desk.charter.members.filter(({ task }) => task !== ctx.task.id);
+    return workPrompt({
+      ...{ ctx, role, constraints, peers, checkpoint },
+      paths: desk.assignment.paths,
+      checks: Object.values(desk.checks),
+      references: await desk.read(this.#references.map((file) => [file, join(desk.office.settings.root, file)])),
+      noteFile: desk.noteFile(ctx.task.id),
+      notes: await desk.read(peers.map(({ task }) => [task, desk.noteFile(task)])),
+      findings: this.#findings,
+    });
+  }
+
+  #message(): string {
+    const { ctx, role } = this.#desk;
+    const subject = clip((ctx.task.title ?? ctx.task.id).replace(/[\s\0]+/g, " "), 200);
+    return `${subject}\n\nRestitch-Run: ${ctx.run.id}\nRestitch-Task: ${ctx.task.id}\nRestitch-Role: ${role.name}`;
+  }
+
+  /** Binds the agent's claim to what changed, and gives its summary. The work has passed, so a fault is `unproven`. */
+  async #prove(given: Claim | null): Promise<string> {
+    const desk = this.#desk;
+    const { task } = desk.ctx;
+    const files = await desk.worktree.changedFiles(this.#draft);
+    const bind = (suffix: string, obtain: () => Promise<Claim | null>) =>
+      this.#step("evidence", suffix, async () => {
+        const claim = await obtain();
+        const issues = faultsOf(claim, task.id, files);
+        const note = `${suffix ? "The repaired" : "The"} claim ${issues.length > 0 ? "does not fit" : "fits"} the changes.`;
+        const fix = "Give a correct claim, and change no file.";
+        return [
+          { by: "evidence", verdict: issues.length > 0 ? "FAIL" : "PASS", note, issues, fix },
+          { summary: claim?.summary ?? "" },
+        ];
+      });
+    let bound = await bind("", async () => given);
+    if (bound.teamRecord.verdict === "FAIL" && this.#mayRepair) {
+      this.#mayRepair = false;
+      const prompt = repairPrompt(task, bound.teamRecord.issues, files);
+      bound = await bind("-repair", async () =>
+        claimIn(await desk.consult(desk.role, "repair", prompt, this.#draft.commit), desk.place.cwd),
+      );
+    }
+    if (bound.teamRecord.verdict === "PASS") return bound.summary;
+    throw new TaskFailure(
+      "unproven",
+      `The work passes, but its evidence does not. ${bound.teamRecord.issues.join(" ")}`,
+    );
+  }
+
+  /**
+   * Merges the draft, or leaves a finding for the next round. The branch only ever moves to a commit that has passed
+   * the checks as it is, so when a peer lands first the draft is carried over and checked again.
+   */
+  async #land(): Promise<boolean> {
+    const desk = this.#desk;
+    const { branch } = desk.charter;
+    for (let turn = 1; ; turn++) {
+      const before = this.#draft;
+      const { draft, teamRecord } = await this.#step("merge", `-${turn}`, () => this.#catchUp(before));
+      this.#draft = draft;
+      if (teamRecord.verdict === "FAIL") return false;
+      if (draft.base !== before.base) {
+        if ((await this.#gate("self", () => selfCheck(desk, draft), `-merged-${turn}`)).verdict === "FAIL")
+          return false;
+        if ((await this.#gate("verify", () => verify(desk, draft), `-merged-${turn}`)).verdict === "FAIL") return false;
+      }
+      try {
+        if (draft.commit !== draft.base) await desk.ctx.effect(this.#merge, { branch, ...draft });
+        return true;
+      } catch (error) {
+        const isOvertaken =
+          error instanceof TaskFailure && error.kind === "refused" && (await desk.tip()) !== draft.base;
+        if (!isOvertaken) throw error;
+      }
+    }
+  }
+
+  async #catchUp(before: Draft): Promise<[Finding, { draft: Draft }]> {
+    const desk = this.#desk;
+    const tip = await desk.tip();
+    const { branch } = desk.charter;
+    if (tip === before.base) return [{ by: "merge", note: `It is up to date with ${branch}.` }, { draft: before }];
+    await desk.sitAt(before.commit);
+    const { conflicts, ...draft } = await desk.worktree.rebase(before, tip, this.#message(), `attempt-${this.#number}`);
+    const note = `${branch} has moved to ${tip.slice(0, 8)}, and the work is carried over.`;
+    if (conflicts.length === 0) return [{ by: "merge", note }, { draft }];
+    const issues = conflicts.map((file) => `${file} conflicts with work that a peer has merged.`);
+    const fix =
+      "Your peers' work is now in this folder. Resolve each conflict so that both changes hold, and remove its markers.";
+    return [{ by: "merge", verdict: "FAIL", note, issues, fix }, { draft }];
+  }
+}

@@ -1,0 +1,89 @@
+import { TaskFailure } from "../../index.ts";
+import { changesIn, placesOf } from "./changes.ts";
+import { roleOf } from "./config.ts";
+import type { Desk } from "./desk.ts";
+import { Git, plainDiff } from "./git.ts";
+import { type CheckResult, failuresOf, runChecks } from "./programs.ts";
+import { reviewPrompt } from "./prompts.ts";
+import type { Finding, TeamRecord } from "./records.ts";
+import { reviewIn } from "./replies.ts";
+import { describeScope, matcherOf } from "./scope.ts";
+import { verifyRole } from "./verify.ts";
+import type { Draft } from "./worktree.ts";
+
+function findingOf(by: string, results: CheckResult[], fix: string): Finding {
+  const note = results.map(({ name, status }) => `${name} ${status}`).join(", ");
+  const failures = failuresOf(results);
+  if (failures.length > 0) return { by, verdict: "FAIL", note, issues: failures, fix };
+  return { by, verdict: "PASS", note, issues: results.flatMap(({ issues }) => issues) };
+}
+
+const resultOf = (name: string, issues: string[]): CheckResult => ({
+  name,
+  status: issues.length > 0 ? "fail" : "pass",
+  issues: issues.slice(0, 50),
+});
+
+/** The mechanical gate: scope, conflict markers and the project's own checks. It judges no quality. */
+export async function selfCheck(desk: Desk, draft: Draft): Promise<Finding> {
+  const { paths } = desk.assignment;
+  await desk.sitAt(draft.commit);
+  const isOwned = matcherOf(paths ?? ["."]);
+  const strays = (await desk.worktree.changedFiles(draft)).filter((file) => !isOwned(file));
+  const markers = placesOf(await changesIn(new Git(desk.place.cwd), draft.base), /^(<{7}|>{7}) \S/);
+  const results = [
+    resultOf(
+      "scope",
+      strays.map((file) => `${file} is outside the task's scope (${describeScope(paths)}). Undo the change.`),
+    ),
+    resultOf(
+      "conflicts",
+      markers.map((place) => `${place} has a conflict marker.`),
+    ),
+    ...(await runChecks(desk.checks, desk.place, desk.office.settings.checkTimeoutMs)),
+  ];
+  await desk.sitAt(draft.commit);
+  return findingOf("self", results, "Make each check pass within your scope, without weakening it.");
+}
+
+export async function verify(desk: Desk, draft: Draft): Promise<Finding> {
+  await desk.sitAt(draft.commit);
+  const results = await verifyRole(desk.office.settings, desk.role, desk.place, draft.base);
+  await desk.sitAt(draft.commit);
+  if (!results) return { by: "verify", verdict: "SKIP", note: `The role ${desk.role.name} has no automated verify.` };
+  return findingOf("verify", results, "Correct each place that is listed.");
+}
+
+export async function review(
+  desk: Desk,
+  draft: Draft,
+  results: TeamRecord[],
+  findings: TeamRecord[],
+): Promise<Finding> {
+  const { repo, settings, agents } = desk.office;
+  const reviewer = roleOf(settings, desk.assignment.reviewer);
+  // The checklist is read from before the change, so that an author cannot rewrite what it is judged by.
+  const committed = await repo.try("show", `${draft.base}:docs/CODE-REVIEW.md`);
+  const [uncommitted] = committed.ok ? [] : await desk.read([["", `${settings.root}/docs/CODE-REVIEW.md`]]);
+  const prompt = reviewPrompt({
+    task: desk.ctx.task,
+    reviewer,
+    paths: desk.assignment.paths,
+    constraints: desk.constraints,
+    checklist: committed.ok ? committed.stdout : uncommitted?.[1],
+    results,
+    findings,
+    files: await desk.worktree.changedFiles(draft),
+    diff: await repo.run(...plainDiff, draft.base, draft.commit),
+  });
+  const found = reviewIn(await desk.consult(reviewer, "review", prompt, draft.commit));
+  if (!found) throw new TaskFailure("unproven", `The ${reviewer.name} agent's review ends with no verdict.`);
+  const by = `${reviewer.name}-agent`;
+  return {
+    by,
+    verdict: found.pass ? "PASS" : "FAIL",
+    note: `${by}, ${agents.route(reviewer)}`,
+    issues: found.issues,
+    fix: found.fix,
+  };
+}

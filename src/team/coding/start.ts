@@ -1,0 +1,120 @@
+import { createHash, randomBytes } from "node:crypto";
+import { type Plan, RestitchError, type Run, type RunSummary, type Runtime } from "../../index.ts";
+import { roleOf } from "./config.ts";
+import type { Office } from "./desk.ts";
+import { slug } from "./git.ts";
+import { objectOf, textOf } from "./json-in-text.ts";
+import { charterOf, prepare, refuseRecursion, remainderOf } from "./plan.ts";
+import { planGoal } from "./planner.ts";
+import { checkPrograms, refuseNesting } from "./preflight.ts";
+
+export interface TeamStartOptions {
+  /** The same id with the same goal or plan restores the run. */
+  id?: string;
+  /** Runs of one lineage share a frozen plan, a branch and a budget. By default it is the run's id. */
+  lineageId?: string;
+  /** Aborts the planning of a goal. */
+  signal?: AbortSignal;
+}
+
+export async function startTeam(
+  office: Office,
+  runtime: Runtime,
+  work: Plan | string,
+  options: TeamStartOptions = {},
+): Promise<Run> {
+  refuseNesting();
+  const { id = randomBytes(6).toString("hex"), signal = new AbortController().signal } = options;
+  const named = options.lineageId ?? (textOf(objectOf(objectOf(work).constraints).lineageId) || undefined);
+  const lineageId = named ?? id;
+  // `readPlan` adds the plan file's folder as `cwd`, which the team does not use.
+  const asked = JSON.stringify(work ?? null, (key, value) => (key === "cwd" ? undefined : value));
+  const request = createHash("sha256").update(asked).digest("hex");
+
+  const runs = await allRuns(runtime);
+  const same = runs.find((run) => run.id === id);
+  if (same && named !== undefined && same.lineageId !== named)
+    throw new RestitchError("run_exists", `Run "${id}" is of the lineage "${same.lineageId}". Start under another id.`);
+  const earlier = same ?? runs.find((run) => run.lineageId === lineageId);
+  if (earlier) return goOn(office, runtime, earlier, { id, request });
+
+  const { repo, settings, agents } = office;
+  const head = await repo.commitAt("HEAD");
+  if (!head)
+    throw new RestitchError("invalid_argument", `${repo.cwd} has no commit for agents to start from. Make one.`);
+  const branch = `restitch/${slug(lineageId)}`;
+  if ((await repo.commitAt(`refs/heads/${branch}`)) && !(await repo.contains(head, `refs/heads/${branch}`)))
+    throw new RestitchError(
+      "conflict",
+      `The branch ${branch} holds unmerged work. Merge it, or start under another id.`,
+    );
+
+  const charter = { request, branch, target: await repo.currentBranch() };
+  async function accept(given: Plan): Promise<Plan> {
+    if (objectOf(given).version === undefined)
+      throw new RestitchError(
+        "invalid_plan",
+        'The plan has no "version: 1". If it is an oh-my-agent plan, use "restitch import".',
+      );
+    refuseRecursion(given);
+    // The runtime would speak of a worker that is not registered.
+    for (const task of Array.isArray(given.tasks) ? given.tasks : [])
+      if (task?.assignee) roleOf(settings, task.assignee);
+    const plan = await prepare(runtime.validate(given), settings, agents, charter);
+    checkPrograms(office, plan.tasks);
+    return plan;
+  }
+  if (typeof work === "string") {
+    if (work.trim() === "") throw new RestitchError("invalid_argument", "The goal is empty. Say what is to be done.");
+    checkPrograms(office, "planner");
+  }
+  const plan = await (typeof work === "string" ? planGoal(office, work, accept, signal) : accept(work));
+  const made = await repo.try("branch", "--force", "--no-track", branch, head);
+  if (!made.ok) throw new RestitchError("conflict", `The branch ${branch} cannot be made: ${made.stderr.trim()}`);
+  return runtime.start(plan, { id, lineageId });
+}
+
+/** Restores a run, or starts its lineage's next one. Either way the plan is the one that was frozen. */
+async function goOn(
+  office: Office,
+  runtime: Runtime,
+  earlier: RunSummary,
+  { id, request }: { id: string; request: string },
+) {
+  const run = await runtime.open(earlier.id);
+  const plan = await run.plan();
+  const charter = charterOf(plan.constraints);
+  if (charter?.request !== request) {
+    const remedy = "Give the same one, or start under a new id and lineage.";
+    throw new RestitchError(
+      "plan_frozen",
+      `Run "${earlier.id}" was started with another goal or plan, which is frozen. ${remedy}`,
+    );
+  }
+  const { status, outputs } = await run.result();
+  if (!(await office.repo.commitAt(`refs/heads/${charter.branch}`))) {
+    const remedy = "Put it back, or start under a new id and lineage.";
+    throw new RestitchError("conflict", `The branch ${charter.branch} of run "${earlier.id}" is gone. ${remedy}`);
+  }
+  const remainder = remainderOf(plan, outputs, earlier.id);
+  checkPrograms(office, remainder.tasks);
+  if (earlier.id === id || remainder.tasks.length === 0) return runtime.restore(earlier.id);
+  if (status === "running" || status === "waiting")
+    throw new RestitchError(
+      "run_busy",
+      `Run "${earlier.id}" of this lineage has not ended. Restore or cancel it first.`,
+    );
+  return runtime.start(remainder, { id, lineageId: earlier.lineageId });
+}
+
+/** Newest first. */
+async function allRuns(runtime: Runtime): Promise<RunSummary[]> {
+  const runs: RunSummary[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await runtime.list({ cursor, limit: 1000 });
+    runs.push(...page.runs);
+    cursor = page.cursor;
+  } while (cursor !== undefined);
+  return runs;
+}

@@ -1,0 +1,132 @@
+import { jsonObjectsIn, type Loose, objectOf, textOf } from "./json-in-text.ts";
+
+export const vendorNames = ["claude", "codex", "gemini", "opencode"] as const;
+export type VendorName = (typeof vendorNames)[number];
+
+export type Access = "read" | "write" | "bypass";
+
+export interface Launch {
+  access: Access;
+  model?: string;
+  /** A folder outside the workspace that the agent may write in. */
+  shared?: string;
+}
+
+/** What a program's output says, whatever its exit code. */
+export interface Reading {
+  text?: string;
+  cost?: number;
+  error?: string;
+  /** The HTTP status behind the error. */
+  status?: number;
+  /** A turn limit in the user's own vendor settings stopped the agent. */
+  outOfTurns?: boolean;
+}
+
+interface Vendor {
+  /** The prompt goes to standard input, which has no limit on length and does not show in `ps`. */
+  args(launch: Launch): string[];
+  env?(launch: Launch): Record<string, string>;
+  read(output: { stdout: string; stderr: string; exitCode: number | null }): Reading;
+}
+
+const flag = (name: string, value: string | undefined): string[] => (value === undefined ? [] : [name, value]);
+const numberOf = (value: unknown): number | undefined => (typeof value === "number" && value >= 0 ? value : undefined);
+
+const jsonLines = (text: string): Loose[] =>
+  text.split("\n").flatMap((line) => (line.trimStart().startsWith("{") ? jsonObjectsIn(line).slice(0, 1) : []));
+
+const claude: Vendor = {
+  args: ({ access, model, shared }) => [
+    ...["-p", "--output-format", "json"],
+    ...flag("--model", model),
+    ...flag("--add-dir", shared),
+    ...{
+      read: ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config"],
+      write: ["--permission-mode", "acceptEdits"],
+      bypass: ["--permission-mode", "bypassPermissions"],
+    }[access],
+  ],
+  read({ stdout }) {
+    const result = jsonObjectsIn(stdout).findLast(({ type }) => type === "result");
+    if (!result) return {};
+    const cost = numberOf(result.total_cost_usd);
+    if (result.subtype === "error_max_turns") return { cost, outOfTurns: true };
+    // An API error comes with the subtype "success" and its message in `result`.
+    if (result.subtype === "success" && !result.is_error) return { cost, text: textOf(result.result) };
+    const errors = Array.isArray(result.errors) ? result.errors.join("; ") : "";
+    const error = textOf(result.result) || errors || String(result.subtype);
+    return { cost, error, status: numberOf(result.api_error_status) };
+  },
+};
+
+const codex: Vendor = {
+  args: ({ access, model, shared }) => [
+    ...["exec", "--json"],
+    ...flag("--model", model),
+    ...flag("--add-dir", shared),
+    ...{
+      read: ["--sandbox", "read-only"],
+      write: ["--sandbox", "workspace-write"],
+      bypass: ["--dangerously-bypass-approvals-and-sandbox"],
+    }[access],
+  ],
+  read({ stdout }) {
+    const events = jsonLines(stdout);
+    // An `error` that a completed turn follows was a reconnect.
+    const end = events.findLast(({ type }) => type === "turn.completed" || type === "turn.failed" || type === "error");
+    if (!end) return events.length > 0 ? { error: "its events end before the turn does" } : {};
+    if (end.type !== "turn.completed") return { error: textOf(objectOf(end.error).message ?? end.message) || "error" };
+    const items = events.filter(({ type }) => type === "item.completed").map(({ item }) => objectOf(item));
+    return { text: textOf(items.findLast(({ type }) => type === "agent_message")?.text) };
+  },
+};
+
+const gemini: Vendor = {
+  args: ({ access, model, shared }) => [
+    ...["--output-format", "json"],
+    ...flag("--model", model),
+    ...flag("--include-directories", shared),
+    // Without a terminal, "plan" goes on to carry its plan out, while "default" denies whatever it would ask about.
+    ...["--approval-mode", { read: "default", write: "auto_edit", bypass: "yolo" }[access]],
+  ],
+  read({ stdout, stderr, exitCode }) {
+    if (exitCode === 53) return { outOfTurns: true };
+    const isResult = (found: Loose): boolean => "response" in found || "error" in found;
+    const result = jsonObjectsIn(exitCode === 0 ? stdout : `${stderr}\n${stdout}`).findLast(isResult);
+    if (!result?.error) return { text: textOf(result?.response) };
+    const { message, type, code } = objectOf(result.error);
+    return {
+      error: textOf(message ?? type ?? result.error) || "error",
+      status: exitCode === 41 ? 401 : numberOf(code),
+    };
+  },
+};
+
+const opencode: Vendor = {
+  args: ({ access, model }) => [
+    ...["run", "--format", "json"],
+    ...flag("--model", model),
+    ...{ read: ["--agent", "plan"], write: [], bypass: ["--auto"] }[access],
+  ],
+  env({ access, shared }): Record<string, string> {
+    if (access === "read") return { OPENCODE_PERMISSION: JSON.stringify({ edit: "deny", bash: "deny", task: "deny" }) };
+    // The user's own rules are never replaced.
+    if (shared === undefined || process.env.OPENCODE_PERMISSION) return {};
+    return { OPENCODE_PERMISSION: JSON.stringify({ external_directory: { [`${shared}/*`]: "allow" } }) };
+  },
+  read({ stdout }) {
+    const events = jsonLines(stdout);
+    const parts = (type: string): Loose[] =>
+      events.filter((each) => each.type === type).map(({ part }) => objectOf(part));
+    const cost = parts("step_finish").reduce((sum, part) => sum + (numberOf(part.cost) ?? 0), 0);
+    const failed = events.findLast(({ type }) => type === "error");
+    if (!failed) return { cost, text: textOf(parts("text").at(-1)?.text) };
+    const { name, data } = objectOf(failed.error);
+    const status = name === "ProviderAuthError" ? 401 : numberOf(objectOf(data).statusCode);
+    return { cost, status, error: textOf(objectOf(data).message ?? name) || "error" };
+  },
+};
+
+/** Every quirk of a vendor's command line and output. */
+export const vendors: Record<VendorName, Vendor> = { claude, codex, gemini, opencode };
