@@ -33,4 +33,8 @@ export const commands: Entry[] = [
   ["validate <plan>", "Check a plan without running it", () => import("./commands/validate.ts")],
   ["worker", "Drive the runs that Temporal hands out", () => import("./commands/worker.ts")],
   ["prune", "Delete old runs that have ended", () => import("./commands/prune.ts")],
+  ["team <goal-or-plan>", "Run a team of coding agents on a repository", () => import("./commands/team.ts")],
+  ["agent spawn <role> ...", "Give one prompt to a role's agent", () => import("./commands/agent.ts")],
+  ["verify agent <role>", "Check a workspace as a role's work", () => import("./commands/verify.ts")],
+  ["import <file>", "Convert an oh-my-agent plan", () => import("./commands/import.ts")],
 ];
