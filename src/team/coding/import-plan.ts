@@ -1,6 +1,8 @@
 import { createRuntime, type Json, type Plan, RestitchError, type Task } from "../../index.ts";
 import { Fields, listOf, textsOf } from "./fields.ts";
-import { isObject, objectOf } from "./json-in-text.ts";
+import { entriesOf, type Found, idsOf, names, outlineOf } from "./import-outline.ts";
+import { objectOf } from "./json-in-text.ts";
+import { commands } from "./programs.ts";
 import { leavesRepository } from "./scope.ts";
 
 export interface Imported {
@@ -9,50 +11,10 @@ export interface Imported {
   report: string[];
 }
 
-const groupNames = ["phases", "stages", "waves", "tiers", "batches", "milestones", "epics", "sprints", "groups"];
-const taskListNames = ["tasks", "taskList", "taskBreakdown", "subtasks", "workItems", "items", "steps"];
-const idNames = ["id", "taskId", "key", "number"];
-const titleNames = ["title", "name", "task", "summary"];
-const roleNames = ["agent", "assignee", "owner", "role", "agentType", "agentId", "assignedTo", "assignedAgent"];
-const dependencyNames = [
-  "dependencies",
-  "dependsOn",
-  "depends",
-  "deps",
-  "blockedBy",
-  "after",
-  "prerequisites",
-  "needs",
-];
-const acceptanceNames = [
-  "acceptanceCriteria",
-  "acceptance",
-  "criteria",
-  "successCriteria",
-  "doneWhen",
-  "definitionOfDone",
-];
-const pathNames = [
-  "scope",
-  "paths",
-  "files",
-  "filesToModify",
-  "filesToCreate",
-  "targetFiles",
-  "affectedFiles",
-  "ownedPaths",
-];
 const roleAliases = new Map(
   Object.entries({ database: "db", infra: "tf-infra", terraform: "tf-infra", test: "qa", documentation: "docs" }),
 );
 const tiers = ["critical", "high", "normal", "low"] as const;
-
-interface Found {
-  fields: Fields;
-  /** Its key, where tasks are kept in an object. */
-  key?: string;
-  stage?: string;
-}
 
 const refuse = (message: string): RestitchError => new RestitchError("invalid_plan", message);
 
@@ -61,8 +23,7 @@ export function importPlan(document: unknown): Imported {
   const dropped = new Map<string, string[]>();
   const note = (what: string, where = ""): void => void dropped.set(what, [...(dropped.get(what) ?? []), where]);
   const top = new Fields(Array.isArray(document) ? { tasks: document } : objectOf(document));
-  const containers = [top];
-  const found = tasksIn(top, undefined, containers);
+  const { found, containers } = outlineOf(top);
   if (found.length === 0) throw refuse('The plan has no tasks. List them under "tasks", at the top or in "phases".');
   if (found.every(({ fields }) => isBlank(fields)))
     throw refuse("This is the blank plan template: no task has a title or a description. Fill it in first.");
@@ -70,9 +31,11 @@ export function importPlan(document: unknown): Imported {
   const firstTier = found.some(({ fields }) => String(fields.peek("priority", "tier", "priorityTier")) === "0") ? 0 : 1;
   const entries = found.map((each, at) => ({ ...each, task: taskOf(each, at, firstTier, note) }));
   const tasks = entries.map(({ task }) => task);
-  const link = linker(tasks);
-  for (const { fields, task } of entries) {
-    for (const id of fields.all(...dependencyNames).flatMap(idsOf)) link(task.id, id);
+  const link = linker(entries);
+  const idOf = new Map(entries.map(({ fields, task }) => [fields, task.id]));
+  for (const { fields, task, after, subtasks } of entries) {
+    for (const id of [...after, ...subtasks.flatMap((subtask) => idOf.get(subtask.fields) ?? [])]) link(task.id, id);
+    for (const id of fields.all(...names.dependencies).flatMap(idsOf)) link(task.id, id);
     for (const id of fields.all("blocks").flatMap(idsOf)) link(id, task.id);
     for (const name of fields.rest()) note(`The task field "${name}" has no counterpart`, task.id);
   }
@@ -81,7 +44,8 @@ export function importPlan(document: unknown): Imported {
       note('The plan\'s "dependencies" are not all between its tasks, and were left out');
   }
 
-  const first = (...names: string[]): string | undefined => containers.map((each) => each.text(...names)).find(Boolean);
+  const first = (...spellings: string[]): string | undefined =>
+    containers.map((each) => each.text(...spellings)).find(Boolean);
   const heading = first("goal", "objective", "title", "projectName", "feature", "name", "skill");
   const goal = [heading, top.text("description", "summary")].filter(Boolean).join(": ");
   const lineageId = first("lineageId");
@@ -102,69 +66,21 @@ export function importPlan(document: unknown): Imported {
   };
   const workers = Object.fromEntries(tasks.map(({ assignee = "" }) => [assignee, () => null]));
   const report = [...dropped].map(([what, ids]) => (ids[0] ? `${what} (${ids.join(", ")}).` : `${what}.`));
-  return { plan: createRuntime({ workers }).validate(JSON.parse(JSON.stringify(plan))), report };
+  return { plan: createRuntime({ workers, commands }).validate(JSON.parse(JSON.stringify(plan))), report };
 }
-
-/** Walks through wrappers, phases and subtasks. Every object on the way that is no task is added to `containers`. */
-function tasksIn(parent: Fields, stage: string | undefined, containers: Fields[]): Found[] {
-  const inside = (fields: Fields, name: string | undefined): Found[] => {
-    containers.push(fields);
-    return tasksIn(fields, name, containers);
-  };
-  const wrappers = ["plan", "executionPlan", "implementationPlan"].filter((name) => isObject(parent.peek(name)));
-  const lists = [...taskListNames, ...groupNames, "plan"].filter((name) => holdsObjects(parent.peek(name)));
-  return [
-    ...wrappers.flatMap((name) => inside(new Fields(objectOf(parent.all(name)[0])), stage)),
-    ...lists
-      .filter((name) => !wrappers.includes(name) && (!groupNames.includes(name) || holdsTasks(parent.peek(name))))
-      .flatMap((name) => entriesOf(parent.all(name)[0]))
-      .flatMap(([key, value]): Found[] => {
-        if (Array.isArray(value)) return inside(new Fields({ tasks: value }), key ?? stage);
-        const fields = new Fields(isObject(value) ? value : { title: value });
-        const isGroup = [...taskListNames, ...groupNames].some((name) => holdsObjects(fields.peek(name)));
-        if (!isGroup) return [{ fields, key, stage }];
-        // One that names its agent is a task itself, whose "steps" only say how to do it.
-        if (fields.peek(...roleNames) !== undefined) {
-          const subtasks = new Fields({ tasks: fields.all("subtasks", "tasks")[0] });
-          const children = tasksIn(subtasks, stage, containers);
-          for (const child of children) child.fields.inherit(fields, roleNames);
-          return [{ fields, key, stage }, ...children];
-        }
-        const names = [fields.text(...titleNames), fields.text(...idNames, "phase", "tier", "wave", "batch")];
-        return inside(fields, names.find(Boolean) ?? key ?? stage);
-      }),
-  ];
-}
-
-const entriesOf = (list: unknown): [string | undefined, unknown][] =>
-  Array.isArray(list) ? list.map((value) => [undefined, value]) : Object.entries(objectOf(list));
-
-const holdsObjects = (list: unknown): boolean =>
-  entriesOf(list).some(([, value]) => isObject(value) || (Array.isArray(value) && value.some(isObject)));
-
-/** Tells phases that hold their tasks from ones that only list ids. */
-const holdsTasks = (groups: unknown): boolean =>
-  entriesOf(groups).some(([, group]) => {
-    if (Array.isArray(group)) return holdsObjects(group);
-    const fields = new Fields(objectOf(group));
-    return (
-      fields.peek(...roleNames) !== undefined ||
-      [...taskListNames, ...groupNames].some((name) => holdsObjects(fields.peek(name)))
-    );
-  });
 
 const isBlank = (fields: Fields): boolean =>
-  fields.peek(...titleNames, "description") === undefined &&
-  (fields.peek(...roleNames) === undefined || String(fields.peek(...roleNames)).includes("|"));
+  fields.peek(...names.title, "description") === undefined &&
+  (fields.peek(...names.role) === undefined || String(fields.peek(...names.role)).includes("|"));
 
 function taskOf(
-  { fields, key, stage }: Found,
+  { fields, key, groups }: Found,
   at: number,
   firstTier: number,
   note: (what: string, id: string) => void,
 ): Task {
-  const id = fields.text(...idNames) ?? key ?? `task-${at + 1}`;
-  const [named, ...others] = fields.all(...roleNames, "agents").flatMap((value) => textsOf(value));
+  const id = fields.text(...names.id) ?? key ?? `task-${at + 1}`;
+  const [named, ...others] = fields.all(...names.role).flatMap((value) => textsOf(value));
   if (named?.includes("|")) throw refuse(`Task "${id}" still has the template's list of agents. Choose one.`);
   if (named === undefined) note('No agent is named, so "backend" is assumed', id);
   if (others.length > 0) note("Only the first of several agents is kept", id);
@@ -176,7 +92,7 @@ function taskOf(
   const priority = tier === undefined ? undefined : priorityOf(tier, firstTier);
   if (tier !== undefined && !priority) note(`The priority "${tier}" is not known`, id);
 
-  const listed = fields.all(...pathNames).flatMap((value) => textsOf(value, ["path", "file"]));
+  const listed = fields.all(...names.paths).flatMap((value) => textsOf(value, ["path", "file"]));
   const expected = fields
     .all("artifactsExpected", "artifacts", "outputs")
     .flatMap((value) => textsOf(value, ["path", "file"]));
@@ -187,7 +103,7 @@ function taskOf(
     note(`The scope "${text}" is no path in the repository`, id);
   if (!paths) note("No paths are given, so the task may change any file", id);
 
-  const acceptance = fields.all(...acceptanceNames).flatMap((value) => textsOf(value));
+  const acceptance = fields.all(...names.acceptance).flatMap((value) => textsOf(value));
   const description = [
     ...fields.all("description", "details", "prompt", "instructions", "steps").flatMap((value) => textsOf(value)),
   ];
@@ -204,11 +120,11 @@ function taskOf(
   const own = objectOf(fields.peek("metadata"));
   return {
     id,
-    title: fields.text(...titleNames),
+    title: fields.text(...names.title),
     description: description.join("\n") || undefined,
     assignee: roleAliases.get(role) ?? role,
     priority,
-    stage: stage ?? fields.text("phase", "stage"),
+    stage: groups[0] ?? fields.text("phase", "stage"),
     goalId: fields.text("goalId"),
     acceptance: acceptance.length > 0 ? acceptance : undefined,
     checks: checks.length > 0 ? checks : undefined,
@@ -224,15 +140,11 @@ function priorityOf(tier: string, firstTier: number): Task["priority"] {
   return tiers.find((each) => each === word);
 }
 
-const idsOf = (value: unknown): string[] =>
-  textsOf(value, idNames)
-    .flatMap((text) => (Array.isArray(value) ? [text] : text.split(/\s*,\s*/)))
-    .filter((id) => !/^(none|n\/a|-)$/i.test(id));
-
 type Link = (task: string, dependency: string) => void;
 
-/** An edge may write `T1` as `t1` or `1`. One that fits no task is kept, so that validation names it. */
-function linker(tasks: Task[]): Link {
+/** An edge may write `T1` as `t1` or `1`, or name a whole phase. One that fits nothing is kept for validation to name. */
+function linker(entries: (Found & { task: Task })[]): Link {
+  const tasks = entries.map(({ task }) => task);
   const byId = new Map(tasks.map((task) => [task.id, task]));
   const bare = (id: string): string => id.toLowerCase().replace(/^(task|t|#)[-_ ]?(?=\d)/, "");
   const find = (id: string): Task | undefined => {
@@ -244,7 +156,10 @@ function linker(tasks: Task[]): Link {
   return (id, dependency) => {
     const task = find(id);
     if (!task) throw refuse(`"${id}" is said to wait for "${dependency}", but is not in the plan. Correct the id.`);
-    task.dependsOn = [...new Set([...(task.dependsOn ?? []), find(dependency)?.id ?? dependency])];
+    const phase = byId.has(dependency) ? [] : entries.filter(({ groups }) => groups.includes(dependency));
+    const isPhase = phase.length > 0 && !phase.some((entry) => entry.task === task);
+    const ids = isPhase ? phase.map((entry) => entry.task.id) : [find(dependency)?.id ?? dependency];
+    task.dependsOn = [...new Set([...(task.dependsOn ?? []), ...ids])];
   };
 }
 
@@ -255,7 +170,7 @@ function linkAll(edges: unknown, tasks: Task[], link: Link): boolean {
     if (Array.isArray(edge)) return [[String(edge[1]), String(edge[0])]];
     const fields = new Fields(objectOf(edge));
     const task = fields.text("to", "task", "taskId", "id");
-    const dependencies = fields.all("from", ...dependencyNames).flatMap(idsOf);
+    const dependencies = fields.all("from", ...names.dependencies).flatMap(idsOf);
     return task === undefined ? [[undefined, undefined]] : dependencies.map((dependency) => [task, dependency]);
   });
   const ids = new Set(tasks.map(({ id }) => id));

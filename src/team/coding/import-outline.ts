@@ -1,0 +1,101 @@
+import { Fields, textsOf } from "./fields.ts";
+import { isObject, objectOf } from "./json-in-text.ts";
+
+/** The spellings of each field. Case and punctuation do not count. */
+// biome-ignore format: one line a field
+export const names = {
+  wrapper: ["plan", "executionPlan", "implementationPlan"],
+  groups: ["phases", "stages", "waves", "tiers", "batches", "milestones", "epics", "sprints", "groups"],
+  tasks: ["tasks", "taskList", "taskBreakdown", "subtasks", "workItems", "items", "steps"],
+  id: ["id", "taskId", "key", "number"],
+  title: ["title", "name", "task", "summary"],
+  role: ["agent", "assignee", "owner", "role", "agentType", "agentId", "assignedTo", "assignedAgent", "agents"],
+  dependencies: ["dependencies", "dependsOn", "depends", "deps", "blockedBy", "after", "prerequisites", "needs"],
+  acceptance: ["acceptanceCriteria", "acceptance", "criteria", "successCriteria", "doneWhen", "definitionOfDone"],
+  paths: ["scope", "paths", "files", "filesToModify", "filesToCreate", "targetFiles", "affectedFiles", "ownedPaths"],
+};
+
+/** A task as it was found, and what its place in the document says of it. */
+export interface Found {
+  fields: Fields;
+  /** Its key, where tasks are kept in an object. */
+  key?: string;
+  /** The ids and titles of the groups around it, innermost first. */
+  groups: string[];
+  /** What those groups, or the task that it is part of, wait for. */
+  after: string[];
+  subtasks: Found[];
+}
+
+export const entriesOf = (list: unknown): [string | undefined, unknown][] =>
+  Array.isArray(list) ? list.map((value) => [undefined, value]) : Object.entries(objectOf(list));
+
+export const idsOf = (value: unknown): string[] =>
+  textsOf(value, names.id)
+    .flatMap((text) => (Array.isArray(value) ? [text] : text.split(/\s*,\s*/)))
+    .filter((id) => !/^(none|n\/a|-)$/i.test(id));
+
+/** An object that only holds an id refers to a task that is written elsewhere. */
+const isReference = (value: unknown): boolean =>
+  !isObject(value) || (Object.keys(value).length === 1 && new Fields(value).peek(...names.id) !== undefined);
+
+const holdsDefinitions = (list: unknown): boolean =>
+  entriesOf(list).some(([, value]) => (Array.isArray(value) ? holdsDefinitions(value) : !isReference(value)));
+
+const hasTasks = (fields: Fields): boolean =>
+  [...names.tasks, ...names.groups].some((name) => holdsDefinitions(fields.peek(name)));
+
+/** Tells phases that hold or are tasks from ones that only list ids. */
+const holdsTasks = (groups: unknown): boolean =>
+  entriesOf(groups).some(([, group]) => {
+    if (Array.isArray(group)) return holdsDefinitions(group);
+    const fields = new Fields(objectOf(group));
+    return hasTasks(fields) || (fields.peek(...names.role) !== undefined && fields.peek(...names.tasks) === undefined);
+  });
+
+/** Finds a document's tasks through wrappers, phases and subtasks. `containers` are all the objects around them. */
+export function outlineOf(top: Fields): { found: Found[]; containers: Fields[] } {
+  const containers: Fields[] = [];
+
+  function inside(parent: Fields, groups: string[], after: string[]): Found[] {
+    containers.push(parent);
+    const wrappers = names.wrapper.filter((name) => isObject(parent.peek(name)));
+    const lists = [
+      ...[...names.tasks, "plan"].filter((name) => !wrappers.includes(name) && holdsDefinitions(parent.peek(name))),
+      ...names.groups.filter((name) => holdsTasks(parent.peek(name))),
+    ];
+    return [
+      ...wrappers.flatMap((name) => inside(new Fields(objectOf(parent.all(name)[0])), groups, after)),
+      ...lists.flatMap((name) =>
+        entriesOf(parent.all(name)[0]).flatMap(([key, value]) => {
+          const outer = key === undefined ? groups : [key, ...groups];
+          if (Array.isArray(value)) return inside(new Fields({ tasks: value }), outer, after);
+          const fields = new Fields(isObject(value) ? value : { title: value });
+          // In a list of tasks, one that names its agent is a task itself, whose "steps" only say how to do it.
+          const isGroup = hasTasks(fields) && (names.groups.includes(name) || fields.peek(...names.role) === undefined);
+          return isGroup ? inGroup(fields, outer, after) : withSubtasks({ fields, key, groups, after, subtasks: [] });
+        }),
+      ),
+    ];
+  }
+
+  function inGroup(group: Fields, outer: string[], after: string[]): Found[] {
+    const labels = [group.text(...names.title), group.text(...names.id, "phase", "tier", "wave", "batch")];
+    const own = isObject(group.peek(...names.dependencies)) ? [] : group.all(...names.dependencies).flatMap(idsOf);
+    const found = inside(group, [...labels.flatMap((label) => label ?? []), ...outer], [...after, ...own]);
+    for (const { fields } of found) fields.inherit(group, names.role);
+    group.all(...names.role);
+    return found;
+  }
+
+  function withSubtasks(task: Found): Found[] {
+    const { fields, groups, after } = task;
+    if (!holdsDefinitions(fields.peek("subtasks", "tasks"))) return [task];
+    const list = new Fields({ tasks: fields.all("subtasks", "tasks")[0] });
+    task.subtasks = inside(list, groups, [...after, ...fields.all(...names.dependencies).flatMap(idsOf)]);
+    for (const subtask of task.subtasks) subtask.fields.inherit(fields, names.role);
+    return [task, ...task.subtasks];
+  }
+
+  return { found: inside(top, [], []), containers };
+}

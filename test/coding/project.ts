@@ -1,0 +1,107 @@
+import { execFileSync, spawn } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { onTestFinished } from "vitest";
+import { createRuntime } from "../../src/index.ts";
+import { codingTeam } from "../../src/team/coding/index.ts";
+
+export const fromRoot = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+export const vendors = ["claude", "codex", "gemini", "opencode"];
+export const patience = { timeout: 240_000 };
+const tsx = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
+
+/** Fails if any file under src/ says "bug", after printing what a passing run would. */
+export const noBugs = ["sh", "-c", 'echo "1 passed"; ! grep -rn bug src'];
+
+export const task = (id, more = {}) => ({
+  id,
+  assignee: "backend",
+  title: `Build ${id}`,
+  acceptance: [`${id} works`],
+  metadata: { paths: [`src/${id}.js`] },
+  ...more,
+});
+export const planOf = (...tasks) => ({ version: 1, tasks });
+export const writes = (id, content = `// ${id}\n`, more = {}) => ({ write: { [`src/${id}.js`]: content }, ...more });
+export const trail = (result, id) =>
+  result.team.history[id]
+    .filter(({ verdict }) => verdict)
+    .map(({ round, stage, verdict }) => `${round} ${stage} ${verdict}`);
+
+export function temporaryFolder() {
+  const home = realpathSync(mkdtempSync(join(tmpdir(), "restitch-coding-")));
+  onTestFinished(() => rmSync(home, { recursive: true, force: true, maxRetries: 5 }));
+  return home;
+}
+
+export function isAlive(pid) {
+  try {
+    return !execFileSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" })
+      .trim()
+      .startsWith("Z");
+  } catch {
+    return false;
+  }
+}
+
+export function startScript(script, args, options) {
+  const child = spawn(process.execPath, ["--import", tsx, fromRoot(script), ...args], options);
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) child[name].on("data", (chunk) => (output[name] += chunk));
+  onTestFinished(() => void child.kill());
+  return { child, ended: new Promise((done) => child.on("close", (code) => done({ code, ...output }))) };
+}
+
+/** A real repository whose team reaches every vendor by the absolute path of a stand-in, and never through PATH. */
+export function project({ script = {}, config: given = {}, files = {} } = {}) {
+  const home = temporaryFolder();
+  const repo = join(home, "repo");
+  const env = { STAND_IN_SCRIPT: join(home, "script.json"), STAND_IN_LOG: join(home, "calls.jsonl") };
+  const standIn = (vendor) => ({
+    command: [process.execPath, fromRoot("examples/coding-team/stand-ins/agent.mjs"), vendor],
+    env,
+    ...given.vendors?.[vendor],
+  });
+  const config = {
+    vendor: "claude",
+    checks: { test: noBugs },
+    ...given,
+    vendors: { ...given.vendors, ...Object.fromEntries(vendors.map((vendor) => [vendor, standIn(vendor)])) },
+  };
+  const write = (path, content) => {
+    mkdirSync(dirname(join(repo, path)), { recursive: true });
+    writeFileSync(join(repo, path), typeof content === "string" ? content : JSON.stringify(content));
+  };
+  const identity = ["-c", "user.name=User", "-c", "user.email=user@localhost", "-c", "commit.gpgSign=false"];
+  const git = (...args) => execFileSync("git", [...identity, ...args], { cwd: repo, encoding: "utf8" }).trim();
+
+  writeFileSync(env.STAND_IN_SCRIPT, JSON.stringify(script));
+  const all = { "src/index.js": "// index\n", "restitch.team.json": config, ...files };
+  for (const [path, content] of Object.entries(all)) write(path, content);
+  git("init", "--quiet", "--initial-branch=main");
+  git("add", "--all");
+  git("commit", "--quiet", "-m", "Begin");
+
+  async function open(options = {}) {
+    const team = await codingTeam({ repo, ...options });
+    const runtime = createRuntime(team.options);
+    onTestFinished(() => runtime.close());
+    const start = (work, how = {}) => team.start(runtime, work, { id: "run", ...how });
+    return { team, runtime, start, run: async (work, how) => team.follow(await start(work, how)) };
+  }
+  const startCli = (...args) => startScript("src/cli/main.ts", args, { cwd: repo });
+  return {
+    ...{ home, repo, config, git, write, open, startCli },
+    run: async (work, options) => (await open(options)).run(work),
+    cli: (...args) => startCli(...args).ended,
+    read: (path) => readFileSync(join(repo, path), "utf8"),
+    has: (path) => existsSync(join(repo, path)),
+    calls: (id, purpose) =>
+      (existsSync(env.STAND_IN_LOG) ? readFileSync(env.STAND_IN_LOG, "utf8").split("\n").slice(0, -1) : [])
+        .map((line) => JSON.parse(line))
+        .filter((call) => (!id || call.task === id) && (!purpose || call.purpose === purpose)),
+  };
+}

@@ -1,0 +1,134 @@
+import { describe, expect, test } from "vitest";
+import { isAlive, patience, planOf, project, task, trail, vendors, writes } from "./project.ts";
+
+const flags = {
+  claude: { write: "--permission-mode acceptEdits", read: "--tools Read,Grep,Glob", bypass: "bypassPermissions" },
+  codex: {
+    write: "--sandbox workspace-write",
+    read: "--sandbox read-only",
+    bypass: "--dangerously-bypass-approvals-and-sandbox",
+  },
+  gemini: { write: "--approval-mode auto_edit", read: "--approval-mode default", bypass: "yolo" },
+  opencode: { write: "run --format json", read: "--agent plan", bypass: "--auto" },
+};
+const cost = { claude: 0.5, codex: 0, gemini: 0, opencode: 0.25 };
+
+describe.each(vendors)("%s", patience, (vendor) => {
+  const team = (script, config = {}) => project({ script, config: { vendor, attempts: 1, ...config } });
+
+  test("works and reviews with its own flags, reading a long prompt from stdin to its end", async () => {
+    const p = team({ a: { work: [writes("a")] } }, { roles: { backend: { model: "m-1" } } });
+    const description = `${"x".repeat(300_000)} the end`;
+    const result = await p.run(planOf(task("a", { description })));
+    expect(result).toMatchObject({ status: "completed", spent: { cost: cost[vendor] } });
+    expect(result.tasks.a.unchecked).toBeUndefined();
+    expect(p.read("src/a.js")).toBe("// a\n");
+    const [work, review] = p.calls();
+    expect(work.prompt).toContain(description);
+    expect(work.args.join(" ")).toContain(flags[vendor].write);
+    expect(work.args.join(" ")).toContain("--model m-1");
+    expect(work.args).not.toContain(flags[vendor].bypass);
+    expect(review).toMatchObject({ role: "qa", purpose: "review" });
+    expect(review.args.join(" ")).toContain(flags[vendor].read);
+    if (vendor === "opencode") expect(JSON.parse(review.permission)).toMatchObject({ edit: "deny", bash: "deny" });
+  });
+
+  test("bypasses permissions only when told to, and never for a reviewer", async () => {
+    const p = team({ a: { work: [writes("a")] } }, { vendors: { [vendor]: { bypassPermissions: true } } });
+    await p.run(planOf(task("a")));
+    expect(p.calls().map(({ args }) => args.includes(flags[vendor].bypass))).toEqual([true, false]);
+  });
+
+  test("a reviewer that rejects and exits 0 leaves the task unverified and its dependants unrun", async () => {
+    const p = team({ a: { work: [writes("a")], review: [{ issues: ["src/a.js:1 does not PASS"] }] } });
+    const result = await p.run(planOf(task("a"), task("b", { dependsOn: ["a"] })));
+    expect(result).toMatchObject({ status: "failed", tasks: { a: { status: "failed" }, b: { status: "blocked" } } });
+    expect(trail(result, "a").filter((step) => step.includes("review"))).toEqual(["1 review FAIL", "2 review FAIL"]);
+    expect(p.calls("b")).toEqual([]);
+    expect(p.git("rev-parse", "restitch/run")).toBe(p.git("rev-parse", "main"));
+    expect(p.has("src/a.js")).toBe(false);
+  });
+
+  test("a server that it leaves holding the pipe is ended, and the task settles", async () => {
+    const p = team({ a: { work: [writes("a", "", { server: true })] } });
+    expect((await p.run(planOf(task("a")))).status).toBe("completed");
+    expect(isAlive(p.calls()[0].server)).toBe(false);
+  });
+
+  test("no output, an error and a bad exit code each fail, by their kind", async () => {
+    const turns = {
+      silent: { silent: true },
+      empty: { say: "" },
+      denied: { error: { status: 401, message: "No such key" } },
+      busy: { error: { status: 429, message: "Slow down" } },
+      quiet: { error: { status: 400, message: "Bad request" }, exitCode: 0 },
+      crashed: { exitCode: 2 },
+    };
+    const p = team(
+      Object.fromEntries(Object.entries(turns).map(([id, turn]) => [id, { work: [writes(id, "", turn)] }])),
+    );
+    const { tasks, effects } = await p.run(planOf(...Object.keys(turns).map((id) => task(id))));
+    const error = (kind, text) => ({ status: "failed", error: { kind, message: expect.stringContaining(text) } });
+    expect(tasks).toMatchObject({
+      silent: error("rejected", "without an answer"),
+      empty: error("rejected", "without an answer"),
+      denied: error("unauthorized", "No such key"),
+      busy: error("transient", "Slow down"),
+      quiet: error("rejected", "Bad request"),
+      crashed: error("rejected", "exited with 2"),
+    });
+    expect(effects).toEqual([]);
+  });
+
+  test("an untracked or a committed file outside the scope fails the self-check", async () => {
+    const p = team({
+      a: {
+        work: [
+          { write: { "src/a.js": "", "stray file.txt": "x" } },
+          { write: { "stray file.txt": null, "src/index.js": "changed" }, commit: "Hide it" },
+          { write: { "src/index.js": "// index\n" }, claim: { files: ["src/a.js"] } },
+        ],
+      },
+    });
+    const result = await p.run(planOf(task("a")));
+    const issues = result.team.history.a.filter(({ verdict }) => verdict === "FAIL").map((record) => record.issues);
+    expect(issues).toEqual([
+      [expect.stringMatching(/^stray file.txt is outside/)],
+      [expect.stringMatching(/^src\/index.js is outside/)],
+    ]);
+    expect(p.git("diff", "--name-only", "main~", "main")).toBe("src/a.js");
+  });
+});
+
+test.each(["claude", "gemini"])("the turn limit of %s is a checkpoint, not a failure", patience, async (vendor) => {
+  const work = [writes("a", "half", { error: { outOfTurns: true } }), {}];
+  const p = project({ script: { a: { work } }, config: { vendor } });
+  expect(await p.run(planOf(task("a")))).toMatchObject({ status: "completed", spent: { attempts: 1 } });
+  expect(p.read("src/a.js")).toBe("half");
+});
+
+test("any other CLI is a vendor by configuration", patience, async () => {
+  const agent = `if [ "$2" = --read-only ]; then echo '{"verdict":"PASS"}'; else
+    echo "$1" | head -c 19 > src/a.js; echo '{"task":"a","status":"done","summary":"'$2'"}'; fi`;
+  const other = {
+    command: ["/bin/sh", "-c", agent, "other", "{prompt}"],
+    args: ["{model}"],
+    readOnlyArgs: ["--read-only"],
+  };
+  const p = project({ config: { vendor: "other", vendors: { other }, roles: { backend: { model: "m-2" } } } });
+  expect((await p.run(planOf(task("a")))).outputs.a.summary).toBe("m-2");
+  expect(p.read("src/a.js")).toBe("You are the backend");
+});
+
+test("a vendor with an in-process agent is not spawned, and the board says which is which", patience, async () => {
+  const module = 'export default async ({ readOnly }) => JSON.stringify({ verdict: readOnly ? "PASS" : "FAIL" });';
+  const p = project({
+    script: { a: { work: [writes("a")] } },
+    files: { "reviewer.mjs": module },
+    config: { roles: { qa: { vendor: "gemini" } }, vendors: { gemini: { module: "reviewer.mjs" } } },
+  });
+  expect((await p.run(planOf(task("a")))).status).toBe("completed");
+  expect(p.calls().map(({ vendor }) => vendor)).toEqual(["claude"]);
+  expect(p.read(".restitch/team/run/task-board.md")).toContain("claude (CLI, as no in-process agent is registered)");
+  expect(p.read(".restitch/team/run/result-backend-a.md")).toContain("gemini (in process)");
+});
