@@ -48,6 +48,14 @@ describe("before anything runs", patience, () => {
     expect(p.calls()).toEqual([]);
   });
 
+  test("a goal is not planned while a role's CLI is missing", async () => {
+    const p = project({
+      config: { roles: { db: { vendor: "codex" } }, vendors: { codex: { command: ["/nonexistent/codex"] } } },
+    });
+    await expect(p.run("Add a")).rejects.toMatchObject(refusal("invalid_config", /codex" was not found/));
+    expect(p.calls()).toEqual([]);
+  });
+
   test("a product that has plans and reviews in it is no recursion", async () => {
     const result = await project().run(planOf(task("a", { title: "Update the plan picker and the reviews page" })));
     expect(result.status).toBe("completed");

@@ -45,3 +45,9 @@ test("a role's own verify commands decide by exit code, for any role", patience,
   const p = project({ config: { roles: { docs: { verify: { links: ["false"] } } } } });
   expect(found(await verify(p, "docs"))).toEqual(["links fail"]);
 });
+
+test("a folder inside a repository is verified alone, and its checks can use git", patience, async () => {
+  const p = project({ files: { "a.ts": "debugger;" }, config: { checks: { git: ["git", "status"] } } });
+  const report = await verify({ repo: `${p.repo}/src` }, "backend");
+  expect([report.verdict, report.checks[0].name]).toEqual(["PASS", "git"]);
+});

@@ -158,6 +158,14 @@ export function roleOf({ roles, source }: Settings, name: string): Role {
   throw new RestitchError("invalid_argument", `"${name}" is no role of the team. ${remedy}`);
 }
 
+/** The roles that a planner may give tasks to: those that write, and whose vendor and reviewer's vendor are set. */
+export const assignableRoles = ({ roles }: Settings): string[] =>
+  [...roles.values()]
+    .filter(
+      ({ name, vendor, reviewer }) => name !== "pm" && name !== "reviewer" && vendor && roles.get(reviewer)?.vendor,
+    )
+    .map(({ name }) => name);
+
 /** The checks that a package's own scripts offer. */
 function scriptsOf(root: string): Record<string, string[]> | undefined {
   let scripts: Record<string, unknown>;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { type Plan, RestitchError, TaskFailure } from "../../index.ts";
-import { roleOf } from "./config.ts";
+import { assignableRoles, roleOf } from "./config.ts";
 import type { Office } from "./desk.ts";
 import { importPlan } from "./import-plan.ts";
 import { jsonObjectsIn } from "./json-in-text.ts";
@@ -16,7 +16,7 @@ export async function planGoal(
   signal: AbortSignal,
 ): Promise<Plan> {
   const pm = roleOf(settings, "pm");
-  const roles = [...settings.roles.keys()].filter((role) => role !== "pm" && role !== "reviewer");
+  const roles = assignableRoles(settings);
   const name = `plan-${randomUUID().slice(0, 8)}`;
   const worktree = new Worktree(repo, join(settings.worktrees, name), `refs/restitch/${name}`);
   let cost = 0;

@@ -1,6 +1,6 @@
 import { RestitchError, type Task } from "../../index.ts";
 import { taskVariable } from "./agents.ts";
-import { roleOf } from "./config.ts";
+import { assignableRoles, roleOf } from "./config.ts";
 import type { Office } from "./desk.ts";
 import { redirectingVariables } from "./git.ts";
 import { assignmentOf } from "./plan.ts";
@@ -24,8 +24,13 @@ export function refuseNesting(): void {
 export function checkPrograms({ settings, agents }: Office, tasks: Task[] | "planner"): void {
   const { checks, setup, source, root } = settings;
   const planned = tasks === "planner" ? [] : tasks;
-  const writers = [...new Set(planned.map(({ assignee = "" }) => assignee))].map((name) => roleOf(settings, name));
-  const readers = tasks === "planner" ? ["pm"] : planned.flatMap((task) => assignmentOf(task)?.reviewer ?? []);
+  // A plan costs money, so whichever role it might choose is checked before it is made.
+  const roles = tasks === "planner" ? assignableRoles(settings) : planned.map(({ assignee = "" }) => assignee);
+  const writers = [...new Set(roles)].map((name) => roleOf(settings, name));
+  const readers =
+    tasks === "planner"
+      ? ["pm", ...writers.map(({ reviewer }) => reviewer)]
+      : planned.flatMap((task) => assignmentOf(task)?.reviewer ?? []);
   const programs = [
     ...Object.values(checks ?? {}),
     ...setup,

@@ -1,4 +1,4 @@
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { delimiter, dirname, resolve } from "node:path";
 import { nodeCommands } from "../../node/index.ts";
 
@@ -59,7 +59,15 @@ export const failuresOf = (results: CheckResult[]): string[] =>
   results.flatMap(({ status, issues }) => (status === "fail" ? issues : []));
 
 /** A worktree lies inside the user's checkout. Should it lose its `.git`, git must not fall back on the outer one. */
-export const envAt = (cwd: string): Record<string, string> => ({ PWD: cwd, GIT_CEILING_DIRECTORIES: dirname(cwd) });
+export const fenceAround = (worktree: string): Record<string, string> => ({
+  GIT_CEILING_DIRECTORIES: dirname(worktree),
+});
+
+/** A folder deeper in a checkout gets no fence, which would cut it off from its own repository. */
+export const envAt = (cwd: string): Record<string, string> => ({
+  PWD: cwd,
+  ...(existsSync(resolve(cwd, ".git")) && fenceAround(cwd)),
+});
 
 /** Looks for a program without starting it. */
 export function isInstalled(program: string, cwd: string, path = process.env.PATH ?? ""): boolean {

@@ -62,7 +62,7 @@ const claude: Vendor = {
 
 const codex: Vendor = {
   args: ({ access, model, shared }) => [
-    ...["exec", "--json"],
+    ...["exec", "--json", "-"],
     ...flag("--model", model),
     ...flag("--add-dir", shared),
     ...{
@@ -122,9 +122,11 @@ const opencode: Vendor = {
     const cost = parts("step_finish").reduce((sum, part) => sum + (numberOf(part.cost) ?? 0), 0);
     const failed = events.findLast(({ type }) => type === "error");
     if (!failed) return { cost, text: textOf(parts("text").at(-1)?.text) };
-    const { name, data } = objectOf(failed.error);
-    const status = name === "ProviderAuthError" ? 401 : numberOf(objectOf(data).statusCode);
-    return { cost, status, error: textOf(objectOf(data).message ?? name) || "error" };
+    // V1 keeps an error's details under `data`, and V2 on the error itself.
+    const error = objectOf(failed.error);
+    const { message, name, statusCode, status }: Loose = { ...error, ...objectOf(error.data) };
+    const code = name === "ProviderAuthError" ? 401 : numberOf(statusCode ?? status);
+    return { cost, status: code, error: textOf(message ?? name) || "error" };
   },
 };
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Git, plainDiff } from "./git.ts";
-import { envAt } from "./programs.ts";
+import { fenceAround } from "./programs.ts";
 
 /** A task's work so far: one commit on top of the team's branch as it was at `base`. Without a change, they are equal. */
 export interface Draft {
@@ -35,7 +35,7 @@ export class Worktree {
   constructor(repo: Git, path: string, refs: string) {
     this.path = path;
     this.#repo = repo;
-    this.#git = new Git(path, envAt(path));
+    this.#git = new Git(path, fenceAround(path));
     this.#refs = refs;
   }
 
