@@ -1,17 +1,13 @@
 import type { Services } from "../actors/driver/services.ts";
 import { isSettled } from "../machines/model/artifact.ts";
 import type { Task } from "../machines/model/plan.ts";
-import { workerOf } from "../machines/model/policy.ts";
+import { workersOf } from "../machines/model/policy.ts";
 import type { RunState } from "../machines/model/state.ts";
 
 /** Lets the workers of these tasks, and the hooks, refuse before anything is stored or started. */
 export async function prepare({ registry, policy }: Services, tasks: readonly Task[], frozen = false): Promise<void> {
   if (tasks.length === 0) return;
-  const names = new Set<string | undefined>();
-  for (const task of tasks) {
-    names.add(workerOf(task, policy)).add(task.review?.assignee);
-    for (const name of task.alternatives ?? []) names.add(name);
-  }
+  const names = new Set(tasks.flatMap((task) => workersOf(task, policy)));
   for (const [name, worker] of registry.workers) if (names.has(name)) await worker.prepare?.();
   if (!frozen) await registry.replan?.prepare?.();
   await registry.judge?.prepare?.();

@@ -232,13 +232,14 @@ export class Host {
       const replica = await mirror.refresh();
       const { system } = replica;
       refuseAtOnce(this.#services, system, this.#outbox);
+      if (this.#will === "once") mirror.lastToken = undefined;
+      if (mirror.lastToken === undefined) await mirror.prepare(system);
       const obstacle = this.#isInsistent && this.#outbox.size === 0 ? mirror.obstacle(system) : undefined;
       // Mail is applied even so: it may be the cancel or the patch that takes the obstacle away.
       if (obstacle !== undefined && (await store.inbox(this.id)).length === 0)
         throw new RestitchError("not_registered", `Run ${quote(this.id)} cannot go on here. ${obstacle}`);
       if (!wantsWork && this.#outbox.size === 0) return;
 
-      if (this.#will === "once") mirror.lastToken = undefined;
       const tenure = await tenureFor(this.#services, mirror, system, lease);
       const outlet = this.#outletOf(() => driver);
       const driver: Driver = new Driver(replica, this.#services, outlet, tenure);

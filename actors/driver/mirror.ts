@@ -1,3 +1,5 @@
+import { messageOf } from "../../machines/model/errors.ts";
+import { workersOf } from "../../machines/model/policy.ts";
 import type { RunState } from "../../machines/model/state.ts";
 import { type Gaps, gapsOf, obstacleOf } from "../../machines/queries/registration.ts";
 import { isResting } from "../../machines/queries/result.ts";
@@ -15,6 +17,7 @@ export class Mirror {
   readonly #audience: Audience;
   #replica: Replica | undefined;
   #isShown = false;
+  #unready = new Map<string, string>();
   #gaps: { version: string; gaps: Gaps } | undefined;
 
   constructor(id: string, services: Services, audience: Audience, replica?: Replica) {
@@ -53,7 +56,24 @@ export class Mirror {
   gaps(state: RunState): Gaps {
     const version = [state.run.planVersion, state.run.spent.tasks, state.effects.size].join();
     if (this.#gaps?.version !== version) this.#gaps = { version, gaps: gapsOf(state, this.#services.policy) };
-    return this.#gaps.gaps;
+    return { ...this.#gaps.gaps, unready: this.#unready };
+  }
+
+  /** Asks the run's workers whether they can work here. A command may reopen any task, so all are asked. */
+  async prepare(state: RunState): Promise<void> {
+    const { registry, policy } = this.#services;
+    this.#unready = new Map();
+    for (const [name, worker] of registry.workers) {
+      if (!worker.prepare) continue;
+      const users = [...state.graph.nodes.values()].filter(
+        (node) => node.kind === "task" && workersOf(node.task, policy).includes(name),
+      );
+      try {
+        if (users.length > 0) await worker.prepare();
+      } catch (error) {
+        for (const { id } of users) this.#unready.set(id, messageOf(error));
+      }
+    }
   }
 
   /** Why this runtime cannot drive the run as it stands. */

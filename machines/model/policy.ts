@@ -79,6 +79,10 @@ export interface Policy extends Catalogue {
   allow: { workers?: readonly string[]; effects?: readonly string[] };
 }
 
+/** Every worker that a task may call on. */
+export const workersOf = (task: Task, catalogue: Catalogue): string[] =>
+  [workerOf(task, catalogue), task.review?.assignee, ...(task.alternatives ?? [])].filter((name) => name !== undefined);
+
 /** The worker that a task is assigned to. A command has none. */
 export function workerOf(task: Task, { workers }: Catalogue): string | undefined {
   if (task.command) return undefined;

@@ -6,7 +6,7 @@ import { sameJson } from "../model/json.ts";
 import { applyPatch, type Patch } from "../model/patch.ts";
 import { dependenciesOf, goalOf, type Plan, type Task } from "../model/plan.ts";
 import { inOrder } from "../model/plan-check.ts";
-import { type Policy, workerOf } from "../model/policy.ts";
+import { type Policy, workerOf, workersOf } from "../model/policy.ts";
 import type { RunState } from "../model/state.ts";
 import { quote } from "../model/suggest.ts";
 import { tasksLeft } from "./budget.ts";
@@ -112,11 +112,10 @@ function* violations(state: RunState, policy: Policy, failed: Task, change: Plan
 }
 
 function* forbiddenWorkers(policy: Policy, task: Task, old: Task | undefined): Iterable<string> {
-  const workersOf = (each: Task) => [workerOf(each, policy), each.review?.assignee, ...(each.alternatives ?? [])];
-  const before = old ? workersOf(old) : [];
+  const before = old ? workersOf(old, policy) : [];
   const { workers, effects } = policy.allow;
-  for (const worker of workersOf(task)) {
-    if (worker === undefined || before.includes(worker)) continue;
+  for (const worker of workersOf(task, policy)) {
+    if (before.includes(worker)) continue;
     if (workers && !workers.includes(worker)) yield `A planner may not use the worker ${quote(worker)}.`;
     const effect = policy.workers.get(worker)?.effects.find((name) => effects && !effects.includes(name));
     if (effect !== undefined) yield `A planner may not use the effect ${quote(effect)} of worker ${quote(worker)}.`;

@@ -9,6 +9,8 @@ import { effectOf, effectPolicy, isAtRest, isUncalledFor } from "./effects.ts";
 export interface Gaps {
   tasks: string[];
   effects: string[];
+  /** Tasks whose worker is registered but has refused to run, each with its reason. */
+  unready?: ReadonlyMap<string, string>;
 }
 
 export const gapsOf = (state: RunState, catalogue: Catalogue): Gaps => ({
@@ -25,6 +27,10 @@ export function obstacleOf(state: RunState, catalogue: Catalogue, gaps: Gaps): s
     const [fault] =
       node?.kind === "task" && !isSettled(state.node(id).status) ? unregistered(node.task, catalogue) : [];
     if (fault) return `Task ${quote(id)} ${fault[1]}`;
+  }
+  for (const [id, reason] of gaps.unready ?? []) {
+    if (state.graph.nodes.has(id) && !isSettled(state.node(id).status))
+      return `Task ${quote(id)} cannot start: ${reason}`;
   }
   for (const id of gaps.effects) {
     const effect = effectOf(state, id);
