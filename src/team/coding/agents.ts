@@ -145,7 +145,9 @@ export class Agents {
     const reading: Reading = format === "text" ? { text: output.stdout } : vendors[format].read(output);
     if (output.exitCode === 0 || reading.error !== undefined || reading.outOfTurns) return reading;
     const how = output.exitCode === null ? `it was ended by ${output.signal}` : `it exited with ${output.exitCode}`;
-    return { cost: reading.cost, error: `${how}. ${(output.stderr || output.stdout).slice(-2000)}`.trim() };
+    // A stream of events holds the agent's own words, which must not be read as the cause.
+    const said = output.stderr || (format === "text" ? output.stdout : "");
+    return { cost: reading.cost, error: `${how}. ${said.slice(-2000)}`.trim() };
   }
 }
 
@@ -156,6 +158,6 @@ function kindOf({ status = 0, error = "" }: Reading): FailureKind {
   if (status === 401 || status === 403) return "unauthorized";
   if (status === 408 || status === 429 || status >= 500) return "transient";
   if (/\b40[13]\b|unauthori[sz]ed|api key|not logged in|\/login|authenticat/i.test(error)) return "unauthorized";
-  const mayPass = /\b(429|50[0234]|529)\b|rate.?limit|usage limit|quota|overloaded|disconnected|timed out|ECONN/i;
+  const mayPass = /\b(429|50[0234]|529)\b|rate.?limit|usage limit|quota|overloaded|disconnected|timed out|\bECONN/i;
   return mayPass.test(error) ? "transient" : "rejected";
 }

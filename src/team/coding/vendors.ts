@@ -93,7 +93,7 @@ const gemini: Vendor = {
   read({ stdout, stderr, exitCode }) {
     if (exitCode === 53) return { outOfTurns: true };
     const isResult = (found: Loose): boolean => "response" in found || "error" in found;
-    const result = jsonObjectsIn(exitCode === 0 ? stdout : `${stderr}\n${stdout}`).findLast(isResult);
+    const result = jsonObjectsIn(stdout).findLast(isResult) ?? jsonObjectsIn(stderr).findLast(isResult);
     if (!result?.error) return { text: textOf(result?.response) };
     const { message, type, code } = objectOf(result.error);
     return {
