@@ -61,7 +61,9 @@ export class Driver {
 
   /** Whether all that the run has is on disk, so that the lease can go and nothing is lost. */
   get isIdle(): boolean {
-    return isResting(this.#replica.system) && this.#attempts.size === 0 && !this.#calls.isSending;
+    const { system } = this.#replica;
+    // A suspension lets go of parked workers before the journal says that their attempts are lost.
+    return isResting(system) && system.index.attempting.size + this.#attempts.size === 0 && !this.#calls.isSending;
   }
 
   get isSending(): boolean {
