@@ -5,6 +5,7 @@ import type { Indexes, Question, RunState } from "../../machines/model/state.ts"
 import { type TaskContext, type TaskState, untouched } from "../../machines/model/task-state.ts";
 import { effectOf, isAtRest } from "../../machines/queries/effects.ts";
 import { deadlineOf } from "../../machines/queries/readiness.ts";
+import { withOffspring } from "../../machines/queries/relatives.ts";
 import { Agenda, Deadlines } from "./queues.ts";
 import { Slots } from "./slots.ts";
 
@@ -129,6 +130,7 @@ export class RunIndexes implements Indexes {
       const wasOpen = new Set(before.context.groups?.filter((group) => group.open).map((group) => group.name));
       for (const { name, open, children } of context.groups) {
         if (open ? !wasOpen.has(name) : justEnded) for (const child of children) this.lookAt(child);
+        if (open && !wasOpen.has(name)) this.#wakeWrites(children);
       }
     }
     keep(this.attempting, id, context.attempt !== undefined);
@@ -136,6 +138,13 @@ export class RunIndexes implements Indexes {
     this.#nodeDeadlines.set(id, deadlineOf(this.#state, id));
     for (const effect of this.effectsOf(id)) this.effectAgenda.add(effect);
     this.lookAt(id);
+  }
+
+  /** Writes are held while a group above them is closed. */
+  #wakeWrites(children: readonly string[]): void {
+    if (this.#effectsOf.size === 0) return;
+    for (const id of withOffspring(this.#state, children))
+      for (const effect of this.effectsOf(id)) this.effectAgenda.add(effect);
   }
 
   lookAt(id: string): void {

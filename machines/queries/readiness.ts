@@ -23,6 +23,12 @@ export function isAbandoned(state: RunState, id: string): boolean {
   return family !== undefined && !family.group?.open && hasEnded(state.node(family.parent).status);
 }
 
+/** Whether a parent above a task has changed, and has yet to say that it still wants the task. */
+export function awaitsParent(state: RunState, id: string): boolean {
+  const family = familyOf(state, id);
+  return family !== undefined && (!family.group?.open || awaitsParent(state, family.parent));
+}
+
 /** The attempt with this id, if it may still act on the run. */
 export function currentAttempt(state: RunState, task: string, attemptId: string): Attempt | undefined {
   const { attempt } = state.node(task).context;

@@ -17,7 +17,7 @@ import {
   nextCall,
   satisfies,
 } from "../queries/effects.ts";
-import { currentAttempt } from "../queries/readiness.ts";
+import { awaitsParent, currentAttempt } from "../queries/readiness.ts";
 import { listOf } from "../queries/relatives.ts";
 import { hasExpired } from "../queries/versions.ts";
 
@@ -59,6 +59,12 @@ export function* pursue(state: RunState, env: Env, effect: string, policy: Effec
   if (failure) {
     if (failure.kind === "budget") yield { type: "budget.counted", counter: "repeatedWrites", task: context.task };
     return yield { type: "effect.refused", effect, failure };
+  }
+  if (needsWrite && awaitsParent(state, context.task)) {
+    // The child gives up its slot, which its parent may need in order to expand again.
+    if (!isAwaited(state, effect))
+      yield { type: "task.parked", task: context.task, awaited: { on: "effect", id: effect } };
+    return;
   }
   if (status === "idle") {
     if (!wish) return;
