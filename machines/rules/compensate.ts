@@ -3,7 +3,7 @@ import type { Event, Events } from "../model/events.ts";
 import type { Env, RunState } from "../model/state.ts";
 import { broadcast } from "../moves/broadcast.ts";
 import { effectOf, effectPolicy, idempotencyKeyOf, isAtRest, nextCall } from "../queries/effects.ts";
-import { descendantsOf, familyOf, withOffspring } from "../queries/relatives.ts";
+import { childrenOf, descendantsOf, familyOf, withOffspring } from "../queries/relatives.ts";
 
 /** Begins the next compensation. They go one at a time: descendants' writes first, and the latest first. */
 export function* compensate(state: RunState, env: Env): Events {
@@ -22,9 +22,10 @@ export function* compensate(state: RunState, env: Env): Events {
   for (const effect of [...toUndo].sort((a, b) => orderOf(b) - orderOf(a))) {
     const { task, released } = effectOf(state, effect).context;
     const isLater = (id: string): boolean => orderOf(id) > orderOf(effect);
+    const offspring = withOffspring(state, childrenOf(state, task));
     // A removed task has no descendants left to ask for, so every later write is taken for one of theirs.
     const below = state.graph.nodes.has(task)
-      ? [...downstream(state, task)].flatMap((id) => [...state.index.effectsOf(id)])
+      ? [...writesOf(state, downstream(state, task)), ...writesOf(state, offspring).filter(isLater)]
       : [...state.effects.keys()].filter((id) => isLater(id) && effectOf(state, id).context.task !== task);
     const undoable = below.filter((id) => isUndoable(state, env, id));
 
@@ -75,6 +76,10 @@ function holdsUp(state: RunState, id: string): boolean {
   const { flight, released } = effectOf(state, id).context;
   return flight !== undefined || released !== undefined;
 }
+
+/** A corrected task's writes stand with its value, whatever becomes of those before them. */
+const writesOf = (state: RunState, tasks: Set<string>): string[] =>
+  [...tasks].flatMap((id) => (state.node(id).context.pinned ? [] : [...state.index.effectsOf(id)]));
 
 /** All that comes after a task: its descendants and their children, and for a child whatever follows its parent. */
 function downstream(state: RunState, task: string): Set<string> {
