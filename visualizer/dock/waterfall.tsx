@@ -1,3 +1,4 @@
+import { useEffect, useState } from "react";
 import { spansAt, tellSpan } from "../model/spans.ts";
 import { duration } from "../model/words.ts";
 import { Rows } from "../parts/lists.tsx";
@@ -6,15 +7,28 @@ import { useScene } from "../shell/scene.ts";
 
 const maxSpansPerRow = 200;
 
+/** How long the page has watched the event `seq` be the last, so that open bars grow between events. */
+function useWatchedMs(seq: number, isAtWork: boolean): number {
+  const [watched, setWatched] = useState({ seq, ms: 0 });
+  useEffect(() => {
+    if (!isAtWork) return;
+    const since = performance.now();
+    const timer = setInterval(() => setWatched({ seq, ms: performance.now() - since }), 250);
+    return () => clearInterval(timer);
+  }, [seq, isAtWork]);
+  return isAtWork && watched.seq === seq ? watched.ms : 0;
+}
+
 /** Each task's attempts over the time that the run worked. Time at rest, as for an answer, is left out. */
 export function Waterfall() {
-  const { journal, state, selected, show } = useScene();
+  const { journal, state, selected, show, isLive } = useScene();
+  const watchedMs = useWatchedMs(state.seq, isLive && state.run.activeSince !== undefined);
   const { chronicle } = journal;
   const tasks: string[] = [];
   for (const [id, [first]] of chronicle.spans) if (first && first.start.seq <= state.seq) tasks.push(id);
   if (tasks.length === 0) return <Notice title="No attempt has started" />;
 
-  const totalMs = Math.max(1, chronicle.workedMs.at(-1) ?? 0);
+  const totalMs = Math.max(1, (chronicle.workedMs.at(-1) ?? 0) + watchedMs);
   const percent = (ms: number): string => `${(ms / totalMs) * 100}%`;
   return (
     <>
@@ -35,7 +49,7 @@ export function Waterfall() {
                 <bdi>{id}</bdi>
               </span>
               <span className="lane">
-                {spansAt(chronicle, id, state.seq)
+                {spansAt(chronicle, id, state.seq, watchedMs)
                   .slice(-maxSpansPerRow)
                   .map((span) => (
                     <i

@@ -1,8 +1,10 @@
 import type { Status } from "../../machines/model/artifact.ts";
+import type { Node } from "../../machines/model/graph.ts";
 import type { RunState } from "../../machines/model/state.ts";
+import type { TaskContext } from "../../machines/model/task-state.ts";
 import type { Mark, Marks } from "../model/marks.ts";
 import type { Item } from "../model/outline.ts";
-import { clip, counted, glimpse, number } from "../model/words.ts";
+import { clip, glimpse, number } from "../model/words.ts";
 import type { Counts } from "../parts/status.tsx";
 
 /** What one box of the graph says. It is plain data, so that an unchanged box is not drawn again. */
@@ -11,6 +13,8 @@ export interface Card {
   title: string;
   detail: string;
   status: Status;
+  /** The status whose colour the box takes. In a preview it is the one that the box would get. */
+  tone: Status;
   label: string;
   /** Its kind, or what is special about it. */
   note: string;
@@ -46,6 +50,7 @@ export function cardOf(
     counts[status] = (counts[status] ?? 0) + 1;
   }
   const marks = [...new Set((isOpen ? [item.name] : item.members).flatMap((id) => view.marks?.get(id) ?? []))];
+  const foreseen = view.isPreview && marks.includes("redo") ? "dirty" : undefined;
   const [title, rest] = split(item.name);
   const common = {
     name: item.name,
@@ -57,29 +62,55 @@ export function cardOf(
   if (item.kind !== "node") {
     const status = byUrgency.find((each) => counts[each]) ?? "pending";
     const label = `${number(counts[status] ?? 0)} ${status}`;
-    return { ...common, title, detail: rest, status, label, note: item.kind === "stage" ? "stage" : "" };
+    return {
+      ...common,
+      title,
+      detail: rest,
+      status,
+      tone: foreseen ?? status,
+      label,
+      note: item.kind === "stage" ? "stage" : "",
+    };
   }
 
   const node = state.graph.nodes.get(item.name);
   const { status, context } = state.node(item.name);
-  const { artifact, failure, attempts, pinned, spared } = context;
-  const task = node?.kind === "task" && !node.child ? node.task : undefined;
-  const [asked] = state.index.openQuestionsOf(item.name);
-  const value = status === "verified" && artifact ? state.values.get(artifact.hash) : undefined;
-  const detail = state.questions.get(asked ?? "")?.prompt ?? failure?.message ?? (rest || glimpse(value ?? undefined));
-  const history = pinned
-    ? "pinned"
-    : spared && status === "verified"
-      ? "kept"
-      : attempts > 1
-        ? counted(attempts, "run")
-        : "";
   return {
     ...common,
-    title: clip(task?.title ?? title, 100),
-    detail: clip(detail, 100),
+    title: clip(titleOf(state, node) ?? title, 100),
+    detail: clip(concernOf(state, item.name) ?? (rest || outputOf(state, item.name)), 100),
     status,
+    tone: foreseen ?? status,
     label: status,
-    note: node?.kind === "task" ? history : (node?.kind ?? ""),
+    note: node?.kind === "task" ? historyOf(status, context) : (node?.kind ?? ""),
   };
+}
+
+/** A child whose id holds only its item's hash is better known by the item. */
+function titleOf(state: RunState, node: Node | undefined): string | undefined {
+  if (node?.kind !== "task") return undefined;
+  const { item, key } = node.child ?? {};
+  if (item === undefined) return node.task.title;
+  return key && item.startsWith(key.slice(0, 8)) ? glimpse(state.values.get(item)) || undefined : undefined;
+}
+
+/** What stands between a node and a verified value. */
+function concernOf(state: RunState, id: string): string | undefined {
+  const { status, context } = state.node(id);
+  if (status === "verified") return undefined;
+  const { failure, blockedBy, skipReason, cause } = context;
+  const [asked] = state.index.openQuestionsOf(id);
+  const behind = blockedBy === undefined ? cause && `${cause.node} ${cause.kind}` : `by ${blockedBy}`;
+  return state.questions.get(asked ?? "")?.prompt ?? failure?.message ?? skipReason ?? behind;
+}
+
+function outputOf(state: RunState, id: string): string {
+  const { status, context } = state.node(id);
+  return status === "verified" && context.artifact ? glimpse(state.values.get(context.artifact.hash) ?? undefined) : "";
+}
+
+function historyOf(status: Status, { pinned, spared, attempts }: TaskContext): string {
+  if (pinned) return "pinned";
+  if (spared && status === "verified") return "kept";
+  return attempts > 1 ? `attempt ${number(attempts)}` : "";
 }

@@ -3,7 +3,7 @@ import { useMemo, useRef } from "react";
 import type { RunState } from "../../machines/model/state.ts";
 import type { Chronicle } from "../model/chronicle.ts";
 import { type Choices, type Picture, pictureOf } from "../model/folding.ts";
-import { boxSize, type Layout, layoutOf } from "../model/layout.ts";
+import { type Layout, layoutOf } from "../model/layout.ts";
 import type { Marks } from "../model/marks.ts";
 import { type Outline, outlineOf } from "../model/outline.ts";
 import { type Card, cardOf } from "./card.ts";
@@ -31,9 +31,9 @@ export function useDrawing(state: RunState, { reshapes }: Chronicle, choices: Ch
 }
 
 /** Given, so that React Flow need not measure a box before it draws the edges. */
-const handles = [
-  { type: "target" as const, position: Position.Left, x: 0, y: boxSize.height / 2 },
-  { type: "source" as const, position: Position.Right, x: boxSize.width, y: boxSize.height / 2 },
+const handlesOf = (width: number, height: number) => [
+  { type: "target" as const, position: Position.Left, x: 0, y: height / 2 },
+  { type: "source" as const, position: Position.Right, x: width, y: height / 2 },
 ];
 
 /** React Flow's nodes and edges. Each keeps its identity until it looks different. */
@@ -65,24 +65,24 @@ export function useElements(
     }
     const card = cardOf(state, item, { ...view, isOpen, isSelected: item === selectedBox });
     cards.set(id, card);
-    nodes.push(stable<BoxNode>({ ...place, type: "box", handles, data: { card } }));
+    nodes.push(stable<BoxNode>({ ...place, type: "box", handles: handlesOf(width, height), data: { card } }));
   }
-  const edges = layout.routes.map(({ from, to, points, observed }) => {
-    const look = `${lookOf(cards.get(from), cards.get(to), view.isPreview)}${observed ? " observed" : ""}`;
+  const edges = layout.routes.map(({ from, to, path, observed, isMinor }) => {
+    const look = `${lookOf(cards.get(from), cards.get(to), view.isPreview) ?? (isMinor ? "minor" : "")}${observed ? " observed" : ""}`;
     return stable<RouteEdge>({
       id: JSON.stringify([from, to]),
       source: from,
       target: to,
       type: "route",
-      data: { points, look },
+      data: { path, look },
     });
   });
   cache.current = used;
   return { nodes, edges };
 }
 
-function lookOf(from: Card | undefined, to: Card | undefined, isPreview: boolean): string {
+function lookOf(from: Card | undefined, to: Card | undefined, isPreview: boolean): string | undefined {
   if (isPreview) return from?.isDimmed || to?.isDimmed ? "dimmed" : "affected";
   if (from?.isSelected || to?.isSelected) return "near";
-  return to?.status === "running" ? "feeding" : "";
+  return to?.status === "running" ? "feeding" : undefined;
 }

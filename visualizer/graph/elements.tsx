@@ -1,6 +1,5 @@
 import { type Edge, type EdgeProps, Handle, type Node, type NodeProps, Position } from "@xyflow/react";
 import { createContext, memo, useContext } from "react";
-import type { Point } from "../model/layout.ts";
 import { markTones } from "../model/marks.ts";
 import { number } from "../model/words.ts";
 import { StatusBar, StatusLabel } from "../parts/status.tsx";
@@ -8,17 +7,17 @@ import type { Card } from "./card.ts";
 
 export type BoxNode = Node<{ card: Card }, "box">;
 export type FrameNode = Node<{ name: string }, "frame">;
-export type RouteEdge = Edge<{ points: Point[]; look: string }, "route">;
+export type RouteEdge = Edge<{ path: string; look: string }, "route">;
 
 /** Both take the key of an item. */
 export const GraphActions = createContext({ press(_key: string): void {}, toggle(_key: string): void {} });
 
 const Box = memo(function Box({ id, data: { card } }: NodeProps<BoxNode>) {
   const { press, toggle } = useContext(GraphActions);
-  const { name, title, detail, status, label, note, marks, fold, isSelected, isDimmed } = card;
+  const { name, title, detail, status, tone, label, note, marks, fold, isSelected, isDimmed } = card;
   const isFolded = fold?.isOpen === false;
   return (
-    <div className="box" data-status={status} data-folded={isFolded} data-dimmed={isDimmed} data-key={id}>
+    <div className="box" data-status={tone} data-folded={isFolded} data-dimmed={isDimmed} data-key={id}>
       <Handle type="target" position={Position.Left} isConnectable={false} />
       <button
         type="button"
@@ -69,13 +68,7 @@ function Frame({ id, data: { name } }: NodeProps<FrameNode>) {
 }
 
 const Route = memo(function Route({ data }: EdgeProps<RouteEdge>) {
-  const { points = [], look } = data ?? {};
-  const curves = points.map(({ x, y }, index) => {
-    const last = points[index - 1];
-    const pull = last ? Math.max(20, Math.abs(x - last.x) / 2) : 0;
-    return last ? `C${last.x + pull} ${last.y} ${x - pull} ${y} ${x} ${y}` : `M${x} ${y}`;
-  });
-  return <path className={`route ${look}`} d={`${curves.join("")}m-6 -4l5 4l-5 4`} />;
+  return data && <path className={`route ${data.look}`} d={`${data.path}m-6 -4l5 4l-5 4`} />;
 });
 
 export const nodeTypes = { box: Box, frame: Frame };

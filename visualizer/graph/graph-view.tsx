@@ -1,13 +1,14 @@
 import { Background, ReactFlow, ReactFlowProvider, useReactFlow, useViewportStore } from "@xyflow/react";
 import { type KeyboardEvent, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import { type Choices, choose, foldsAround } from "../model/folding.ts";
+import { unionOf } from "../model/geometry.ts";
 import type { Marks } from "../model/marks.ts";
 import type { Item } from "../model/outline.ts";
 import { counted, number } from "../model/words.ts";
 import { Boundary, Notice } from "../parts/notice.tsx";
-import { useKeys } from "../shell/keys.ts";
+import { useKeys, useRestingFocus } from "../shell/keys.ts";
 import { useScene } from "../shell/scene.ts";
-import { unionOf, useCamera } from "./camera.ts";
+import { useCamera } from "./camera.ts";
 import { useDrawing, useElements } from "./drawing.ts";
 import { edgeTypes, GraphActions, nodeTypes } from "./elements.tsx";
 import { Finder } from "./finder.tsx";
@@ -60,7 +61,9 @@ function Canvas({ marks, isPreview, selection }: Props) {
   const camera = useCamera(pane, layout);
   const flow = useReactFlow();
   const isFar = useViewportStore(({ transform }) => transform[2] < farZoom);
-  useKeys({ f: camera.fit });
+  const [isWide, setWide] = useState(false);
+  useKeys({ f: camera.fit, w: () => setWide(!isWide) });
+  useRestingFocus(pane);
 
   const unfoldTo = useEffectEvent((id: string) => {
     const item = outline.byNode.get(id);
@@ -119,7 +122,16 @@ function Canvas({ marks, isPreview, selection }: Props) {
     change();
   };
   return (
-    <section className="graph" aria-label="Graph" ref={pane} tabIndex={-1} data-far={isFar} onKeyDown={onArrow}>
+    <section
+      className="graph"
+      aria-label="Graph"
+      ref={pane}
+      tabIndex={-1}
+      data-far={isFar}
+      data-packed={layout.isPacked}
+      data-wide={isWide}
+      onKeyDown={onArrow}
+    >
       <div className="tools">
         <Finder onFound={() => pane.current?.focus()} />
         <span className="faint end">
@@ -144,6 +156,9 @@ function Canvas({ marks, isPreview, selection }: Props) {
         </button>
         <button type="button" onClick={camera.fit}>
           Fit
+        </button>
+        <button type="button" aria-pressed={isWide} onClick={() => setWide(!isWide)}>
+          Wide
         </button>
       </div>
       {nodes.length === 0 && <Notice title="This plan has no tasks" />}

@@ -1,75 +1,115 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { Link } from "../../src/ui/links.ts";
 import { foldsAround, type Picture } from "./folding.ts";
+import { curveThrough, entryOf, exitOf, type Point, type Rect, returnPath, unionOf } from "./geometry.ts";
 import { depthsOf, groupBy } from "./outline.ts";
-
-export interface Point {
-  x: number;
-  y: number;
-}
-
-export interface Rect extends Point {
-  width: number;
-  height: number;
-}
 
 export interface Layout {
   /** By key: each box, and the frame of each open stage. */
   rects: Map<string, Rect>;
-  routes: (Link & { points: Point[] })[];
+  /** A route that `isMinor` passes behind other boxes, and is drawn faint. */
+  routes: (Link & { path: string; isMinor?: boolean })[];
   bounds: Rect;
+  /** Boxes have two lines, not three. */
+  isPacked: boolean;
 }
 
-export const boxSize = { width: 184, height: 70 };
+const roomy = { box: { width: 184, height: 72 }, maxBoxes: 36, maxLinks: 120, maxRanks: 10 };
+const packed = { box: { width: 196, height: 54 }, rankGap: 44, boxGap: 12, rowGap: 56, maxRoutes: 900 };
+/** The usual shape of the pane, which a long graph is wrapped to suit. */
+const paneAspect = 1.8;
 
-/** Dagre's time grows with the ranks that edges cross, so it places the boxes by the shorter edges only. */
-const maxCrossedRanks = 900;
-const maxRoutes = 1200;
-/** Frames make dagre several times slower. */
-const maxFramedBoxes = 80;
-
-export function layoutOf({ boxes, links }: Picture): Layout {
-  const isFramed = boxes.length <= maxFramedBoxes;
-  const graph = new Graph({ compound: isFramed });
-  const gaps = boxes.length > 30 ? { ranksep: 72, nodesep: 12, edgesep: 2 } : { ranksep: 44, nodesep: 26, edgesep: 14 };
-  graph.setGraph({ rankdir: "LR", ...gaps });
-  for (const box of boxes) {
-    graph.setNode(box.key, { ...boxSize });
-    const stage = isFramed && foldsAround(box).find(({ kind }) => kind === "stage");
-    if (stage) graph.setNode(stage.key, {}).setParent(box.key, stage.key);
-  }
-
+export function layoutOf(picture: Picture): Layout {
+  const { boxes, links } = picture;
   const keys = boxes.map(({ key }) => key);
   const depths = depthsOf(keys, links);
-  const spanOf = ({ from, to }: Link): number => Math.max(1, (depths.get(to) ?? 0) - (depths.get(from) ?? 0));
-  const byLength = links.toSorted((a, b) => spanOf(a) - spanOf(b));
-  // Each box's shortest incoming edge comes first, since that one sets its rank.
-  const ranking = new Set([...groupBy(byLength, ({ to }) => to).values()].map(([shortest]) => shortest));
-  const drawn = [...new Set([...ranking, ...byLength])].slice(0, maxRoutes);
-  const placing = new Set<Link>();
-  let crossed = 0;
-  for (const link of drawn) {
-    crossed += spanOf(link);
-    if (crossed <= maxCrossedRanks || ranking.has(link)) placing.add(link);
-  }
-  for (const link of links) if (placing.has(link)) graph.setEdge(link.from, link.to, {});
-  if (boxes.length > 0) layout(graph);
+  const isSmall =
+    boxes.length <= roomy.maxBoxes && links.length <= roomy.maxLinks && Math.max(...depths.values()) < roomy.maxRanks;
+  return isSmall && boxes.length > 0 ? roomyLayout(picture) : packedLayout(picture, depths);
+}
 
-  const rects = new Map<string, Rect>();
-  for (const key of graph.nodes()) {
-    const { x, y, width, height } = graph.node(key) as Rect;
-    rects.set(key, { x: x - width / 2, y: y - height / 2, width, height });
+/** Dagre's layout as it comes, with a frame for each open stage and a free lane for each edge. */
+function roomyLayout({ boxes, links }: Picture): Layout {
+  const graph = new Graph({ compound: true }).setGraph({ rankdir: "LR", ranksep: 44, nodesep: 30, edgesep: 30 });
+  for (const box of boxes) {
+    graph.setNode(box.key, { ...roomy.box });
+    const stage = foldsAround(box).find(({ kind }) => kind === "stage");
+    if (stage) graph.setNode(stage.key, {}).setParent(box.key, stage.key);
   }
-  const routes = drawn.map((link) => {
-    const [from, to] = [graph.node(link.from) as Rect, graph.node(link.to) as Rect];
-    const [start, end] = [from.x + from.width / 2, to.x - to.width / 2];
-    // Dagre gives a point in each gap and each rank. Those in ranks are the lane that it kept free.
-    const lane = ((graph.edge(link.from, link.to)?.points ?? []) as Point[])
-      .slice(1, -1)
-      .filter(({ x }, index) => index % 2 === 1 && x - boxSize.width / 2 > start && x + boxSize.width / 2 < end)
-      .flatMap(({ x, y }) => [-1, 1].map((side) => ({ x: x + (side * boxSize.width) / 2, y })));
-    return { ...link, points: [{ x: start, y: from.y }, ...lane, { x: end, y: to.y }] };
+  for (const { from, to } of links) graph.setEdge(from, to, {});
+  layout(graph);
+
+  const rectOf = (key: string): Rect => {
+    const { x, y, width, height } = graph.node(key) as Rect;
+    return { x: x - width / 2, y: y - height / 2, width, height };
+  };
+  const rects = new Map(graph.nodes().map((key) => [key, rectOf(key)]));
+  const columns = new Set(boxes.map(({ key }) => graph.node(key).x));
+  const half = roomy.box.width / 2;
+  const routes = links.map((link) => {
+    const [start, end] = [exitOf(rectOf(link.from)), entryOf(rectOf(link.to))];
+    if (end.x < start.x) return { ...link, path: returnPath(start, end, Math.max(start.y, end.y) + 52) };
+    // Where dagre's points fall in a column of boxes, they are the lane that it kept free.
+    const lane = (graph.edge(link.from, link.to).points as Point[])
+      .filter(({ x }) => columns.has(x) && x > start.x && x < end.x)
+      .flatMap(({ x, y }) => [-half, half].map((side) => ({ x: x + side, y })));
+    return { ...link, path: curveThrough([start, ...lane, end]) };
   });
-  const { width = 0, height = 0 } = graph.graph() as Partial<Rect>;
-  return { rects, routes, bounds: { x: 0, y: 0, width, height } };
+  return { rects, routes, bounds: unionOf([...rects.values()]), isPacked: false };
+}
+
+/**
+ * Lanes for long edges make a large graph slow to lay out and mostly empty. So dagre orders the boxes by the short
+ * edges alone, and its columns are then packed tight and wrapped into rows.
+ */
+function packedLayout({ boxes, links }: Picture, depths: Map<string, number>): Layout {
+  const spanOf = ({ from, to }: Link): number => Math.abs((depths.get(to) ?? 0) - (depths.get(from) ?? 0));
+  const byLength = links.toSorted((a, b) => spanOf(a) - spanOf(b));
+  // Each box's shortest incoming edge sets its rank, so that one is never left out.
+  const ranking = new Set([...groupBy(byLength, ({ to }) => to).values()].map(([shortest]) => shortest));
+  const drawn = [...new Set([...ranking, ...byLength])].slice(0, packed.maxRoutes);
+
+  const graph = new Graph().setGraph({ rankdir: "LR" });
+  for (const { key } of boxes) graph.setNode(key, { ...packed.box });
+  for (const link of drawn) if (ranking.has(link) || spanOf(link) === 1) graph.setEdge(link.from, link.to, {});
+  if (boxes.length > 0) layout(graph);
+  const placed = graph.nodes().map((key) => ({ ...(graph.node(key) as Point), key }));
+  placed.sort((a, b) => a.x - b.x || a.y - b.y);
+  const columns = [...groupBy(placed, ({ x }) => x).values()];
+
+  const [pitchX, pitchY] = [packed.box.width + packed.rankGap, packed.box.height + packed.boxGap];
+  const heightOf = (row: unknown[][]): number => Math.max(...row.map(({ length }) => length)) * pitchY + packed.rowGap;
+  const rects = new Map<string, Rect>();
+  const rowTops = new Map<string, number>();
+  let top = 0;
+  for (const row of wrap(columns, pitchX, heightOf)) {
+    for (const [rank, column] of row.entries()) {
+      const y = top + (heightOf(row) - column.length * pitchY + packed.boxGap) / 2;
+      for (const [index, { key }] of column.entries()) {
+        rects.set(key, { x: rank * pitchX, y: y + index * pitchY, ...packed.box });
+        rowTops.set(key, top);
+      }
+    }
+    top += heightOf(row);
+  }
+
+  const routes = drawn.map((link) => {
+    const [start, end] = [exitOf(rects.get(link.from) as Rect), entryOf(rects.get(link.to) as Rect)];
+    const path = end.x < start.x ? returnPath(start, end, rowTops.get(link.to) ?? 0) : curveThrough([start, end]);
+    return { ...link, path, isMinor: spanOf(link) > 1 };
+  });
+  return { rects, routes, bounds: unionOf([...rects.values()]), isPacked: true };
+}
+
+/** Cuts columns into the rows that fill the pane best. One row reads best, so it is kept unless far worse. */
+function wrap<T>(columns: T[], pitchX: number, heightOf: (row: T[]) => number): T[][] {
+  let best: { rows: T[][]; extent: number } = { rows: [], extent: Number.POSITIVE_INFINITY };
+  for (let length = columns.length; length > 0; length--) {
+    const starts = Array.from({ length: Math.ceil(columns.length / length) }, (_, row) => row * length);
+    const rows = starts.map((start) => columns.slice(start, start + length));
+    const height = rows.reduce((sum, row) => sum + heightOf(row), 0);
+    const extent = Math.max(length * pitchX, height * paneAspect) * (rows.length > 1 ? 1.5 : 1);
+    if (extent < best.extent) best = { rows, extent };
+  }
+  return best.rows;
 }

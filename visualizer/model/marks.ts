@@ -36,7 +36,8 @@ export function diagnosisToShow(state: RunState, { diagnoses }: Chronicle, selec
   const own = selected === undefined ? undefined : state.node(selected).context.diagnosis;
   if (own) return own;
   return diagnoses.findLast(({ seq, diagnosis: { failure, rootCause } }) => {
-    const { status, context } = state.node(failure);
-    return seq <= state.seq && context.diagnosis && (status !== "verified" || rootCause !== failure);
+    if (seq > state.seq) return false;
+    const holders = [failure, rootCause].map((id) => state.node(id)).filter(({ context }) => context.diagnosis);
+    return holders.some(({ status }) => status !== "verified") || (rootCause !== failure && holders.length === 2);
   })?.diagnosis;
 }

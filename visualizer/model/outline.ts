@@ -28,7 +28,7 @@ export interface Outline {
 }
 
 /** Lists longer than these have their alike tasks folded, and are then cut into parts. */
-const alikeAbove = 40;
+const alikeAbove = 36;
 const partsAbove = 120;
 const partsPerLevel = 6;
 
@@ -60,8 +60,8 @@ export function outlineOf(state: RunState): Outline {
     const alike = groupBy(items, (each) => (each.kind === "node" ? `${each.depth} ${stemOf(each.name)}` : each));
     const folded = [...alike.values()].flatMap((group) => {
       const [{ key, name }] = group;
-      if (group.length < 3 || (group.length === items.length && parentOf(nodes.get(name)))) return group;
-      return item("alike", key, stemOf(name), cut(group));
+      if (group.length < 2 || (group.length === items.length && parentOf(nodes.get(name)))) return group;
+      return item("alike", key, name.length <= 8 ? `${name} … ${group.at(-1)?.name}` : stemOf(name), cut(group));
     });
     return cut(folded);
   }

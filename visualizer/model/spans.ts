@@ -16,19 +16,20 @@ const looks: Record<SeenSpan["state"], [Status, string]> = {
   running: ["running", "running"],
   waiting: ["waiting", "waiting"],
   done: ["verified", "finished"],
-  parked: ["available", "ran until it had to wait"],
+  parked: ["verified", "ran until it had to wait"],
   failed: ["failed", "failed"],
   dropped: ["dirty", "was given up"],
   skipped: ["skipped", "skipped the task"],
 };
 
-export function spansAt({ spans, workedMs }: Chronicle, id: string, seq: number): SeenSpan[] {
+/** A node's spans as of `sinceMs` after the event `seq`. */
+export function spansAt({ spans, workedMs }: Chronicle, id: string, seq: number, sinceMs = 0): SeenSpan[] {
   return (spans.get(id) ?? [])
     .filter(({ start }) => start.seq <= seq)
     .map(({ kind, parked, start, end }) => {
       const ended = end && end.seq <= seq ? end : undefined;
       const state = parked ? "waiting" : (ended?.outcome ?? "running");
-      const toMs = ended?.workedMs ?? workedMs[seq] ?? 0;
+      const toMs = ended?.workedMs ?? (workedMs[seq] ?? 0) + sinceMs;
       return { seq: start.seq, kind, state, tone: looks[state][0], fromMs: start.workedMs, toMs };
     });
 }

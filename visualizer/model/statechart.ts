@@ -1,6 +1,6 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { AnyStateMachine, AnyStateNode } from "xstate";
-import type { Rect } from "./layout.ts";
+import type { Rect } from "./geometry.ts";
 
 export interface Arrow {
   /** Undefined for a transition that every state has. */

@@ -1,6 +1,6 @@
 import { taskChart } from "../../machines/charts/task.ts";
 import type { TaskState } from "../../machines/model/task-state.ts";
-import type { Rect } from "../model/layout.ts";
+import type { Rect } from "../model/geometry.ts";
 import { type Arrow, statechartOf } from "../model/statechart.ts";
 
 const chart = statechartOf(taskChart);
@@ -25,7 +25,7 @@ export function StatechartView({ node: { status, context } }: { node: TaskState 
   const shared = status === "cancelled" ? [] : chart.arrows.filter(({ from }) => from === undefined);
   const line = (arrow: Arrow) => {
     const [from, to] = [chart.states.get(arrow.from ?? ""), chart.states.get(arrow.to)];
-    const className = arrow.from === current ? "exit" : undefined;
+    const className = arrow.from === current ? "exit" : from && to && to.x > from.x ? "onward" : undefined;
     return from && to && <path key={`${arrow.from} ${arrow.to}`} className={className} d={pathOf(from, to)} />;
   };
   return (

@@ -65,7 +65,9 @@ export function NodeLink({ id }: { id: string }) {
       disabled={!exists}
       onClick={() => show(id)}
     >
-      {id}
+      <span className="tail">
+        <bdi>{id}</bdi>
+      </span>
     </button>
   );
 }

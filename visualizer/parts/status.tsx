@@ -3,8 +3,11 @@ import { number } from "../model/words.ts";
 
 export type Counts = Partial<Record<Status, number>>;
 
-export const present = (counts: Counts): [Status, number][] =>
-  statuses.flatMap((status) => (counts[status] ? [[status, counts[status]]] : []));
+/** What is done comes first and what has not begun last, so that a bar reads as progress. */
+const inOrder = [...new Set<Status>(["verified", ...statuses.toReversed()])];
+
+const present = (counts: Counts): [Status, number][] =>
+  inOrder.flatMap((status) => (counts[status] ? [[status, counts[status]]] : []));
 
 /** The status of a node, a run or a write, told by colour and in words. */
 export function StatusLabel({ status, text, isPill }: { status: string; text?: string; isPill?: boolean }) {

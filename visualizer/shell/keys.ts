@@ -1,4 +1,4 @@
-import { createContext, useContext, useEffect, useEffectEvent } from "react";
+import { createContext, type RefObject, useContext, useEffect, useEffectEvent, useRef } from "react";
 
 /** Where shortcuts are heard: the window for the whole page, and only its own element inside an app. */
 export const KeysContext = createContext<EventTarget | undefined>(undefined);
@@ -9,7 +9,7 @@ export const shortcuts = [
   ["c  i", "Correct or invalidate the selected node"],
   ["[  ]", "One event back or forward"],
   ["l", "Back to the latest event"],
-  ["f", "Fit the graph"],
+  ["f  w", "Fit the graph, or give it more room"],
   ["Esc", "Close the form, then the node"],
 ] as const;
 
@@ -31,4 +31,22 @@ export function useKeys(actions: Record<string, () => void>): void {
     target?.addEventListener("keydown", listener);
     return () => target?.removeEventListener("keydown", listener);
   }, [target]);
+}
+
+/** Gives an element the focus when a control that had it is removed. An app's own focus is never taken. */
+export function useRestingFocus(element: RefObject<HTMLElement | null>): void {
+  const isWholePage = useContext(KeysContext) === window;
+  const holder = useRef<Element>(undefined);
+  useEffect(() => {
+    const root = element.current?.getRootNode();
+    const note = ({ target }: Event): void => {
+      holder.current = target as Element;
+    };
+    root?.addEventListener("focusin", note);
+    return () => root?.removeEventListener("focusin", note);
+  }, [element]);
+  useEffect(() => {
+    const isLost = holder.current ? !holder.current.isConnected : isWholePage;
+    if (isLost && document.activeElement === document.body) element.current?.focus({ preventScroll: true });
+  });
 }

@@ -25,6 +25,7 @@ export function RunPage({ source, journal, fed }: { source: Source; journal: Jou
   const scene: Scene = {
     journal,
     state,
+    isLive: fed.link === "live" && cursor === undefined,
     selected,
     show(id) {
       setSelection(id === undefined ? undefined : { id });
@@ -51,7 +52,12 @@ export function RunPage({ source, journal, fed }: { source: Source; journal: Jou
       <main className="run-page">
         <Header fed={fed} onCancel={source.send && (() => setForm("cancel"))} />
         <GraphView marks={marks} isPreview={impact !== undefined} selection={selection} />
-        <aside className="panel" aria-label="Details" key={`${form} ${selected}`}>
+        <aside
+          className="panel"
+          aria-label="Details"
+          data-idle={!form && selected === undefined}
+          key={`${form} ${selected}`}
+        >
           {form === "cancel" ? (
             <CancelForm onClose={close} />
           ) : change && impact ? (

@@ -8,6 +8,8 @@ import type { Journal } from "../model/journal.ts";
 export interface Scene {
   journal: Journal;
   state: RunState;
+  /** Whether this is the latest event of a run that is being followed. */
+  isLive: boolean;
   selected?: string;
   /** Selects a node and brings it into view. */
   show(id: string | undefined): void;
