@@ -4,6 +4,7 @@ import { mount } from "./mount.tsx";
 const journal = document.getElementById("journal")?.textContent;
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
+addEventListener("hashchange", () => location.reload());
 Object.assign(document.body.style, { margin: "0", height: "100dvh" });
 mount(document.body, {
   source: journal ? exportSource(journal) : serverSource(token),

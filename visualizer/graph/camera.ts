@@ -8,6 +8,9 @@ const toolbarHeight = 24;
 /** Unasked, the graph is not shrunk past the point where its titles can be read. */
 const minReadableZoom = 0.28;
 
+/** Below this zoom a box shows its title and status alone, in larger type. */
+export const farZoom = 0.62;
+
 /** Keeps the graph fitted to its pane until a person moves it, and then keeps their place. */
 export function useCamera(pane: RefObject<HTMLElement | null>, layout: Layout) {
   const flow = useReactFlow();
@@ -43,14 +46,16 @@ export function useCamera(pane: RefObject<HTMLElement | null>, layout: Layout) {
       frame(layout.bounds, 0.02);
       isMoved.current = flow.getZoom() < minReadableZoom;
     },
-    /** Moves only if some of `rect` is out of view. */
-    reveal(rect: Rect): void {
+    /** Moves only if some of `rect` is out of view, or with `closely` if it is too small to read. */
+    reveal(rect: Rect, closely = false): void {
       const { x, y, zoom } = flow.getViewport();
       const { width, height } = size();
       const [left, top] = [rect.x * zoom + x, rect.y * zoom + y];
-      if (left >= 0 && top >= 0 && left + rect.width * zoom <= width && top + rect.height * zoom <= height) return;
+      const isInView = left >= 0 && top >= 0 && left + rect.width * zoom <= width && top + rect.height * zoom <= height;
       // A graph that fits is about to be fitted.
-      if (!isMoved.current && zoomToFit(layout.bounds) >= minReadableZoom) return;
+      const willFit = !isMoved.current && zoomToFit(layout.bounds) >= minReadableZoom;
+      const isTooSmall = closely && (willFit ? zoomToFit(layout.bounds) : zoom) < farZoom;
+      if ((isInView || willFit) && !isTooSmall) return;
       isMoved.current = true;
       frame(rect, minReadableZoom, Math.max(zoom, 0.7));
     },

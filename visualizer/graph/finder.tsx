@@ -22,7 +22,7 @@ export function Finder({ onFound }: { onFound(): void }) {
   function pick(id: string | undefined): void {
     if (id === undefined) return;
     setQuery("");
-    show(id);
+    show(id, { closely: true });
     onFound();
   }
 

@@ -7,8 +7,8 @@ import type { Item } from "../model/outline.ts";
 import { counted, number } from "../model/words.ts";
 import { Boundary, Notice } from "../parts/notice.tsx";
 import { useKeys, useRestingFocus } from "../shell/keys.ts";
-import { useScene } from "../shell/scene.ts";
-import { useCamera } from "./camera.ts";
+import { type Selection, useScene } from "../shell/scene.ts";
+import { farZoom, useCamera } from "./camera.ts";
 import { useDrawing, useElements } from "./drawing.ts";
 import { edgeTypes, GraphActions, nodeTypes } from "./elements.tsx";
 import { Finder } from "./finder.tsx";
@@ -17,11 +17,13 @@ import { directions, neighbourOf } from "./neighbour.ts";
 interface Props {
   marks?: Marks;
   isPreview: boolean;
-  selection?: { id: string };
+  selection?: Selection;
 }
 
-/** Below this zoom a box shows its title and status alone, in larger type. */
-const farZoom = 0.62;
+interface Target {
+  key: string;
+  closely?: boolean;
+}
 
 /** React Flow only pans, zooms and draws. Its own selection and keys, which it hears on the whole document, are off. */
 const viewOnly = {
@@ -53,7 +55,7 @@ function Canvas({ marks, isPreview, selection }: Props) {
   const { state, journal, selected, show } = useScene();
   const [choices, setChoices] = useState<Choices>(new Map());
   /** What to bring into view once it has been laid out. */
-  const [target, setTarget] = useState<{ key: string }>();
+  const [target, setTarget] = useState<Target>();
   const drawing = useDrawing(state, journal.chronicle, choices);
   const { outline, picture, layout } = drawing;
   const { nodes, edges } = useElements(state, drawing, { selected, marks, isPreview });
@@ -65,18 +67,18 @@ function Canvas({ marks, isPreview, selection }: Props) {
   useKeys({ f: camera.fit, w: () => setWide(!isWide) });
   useRestingFocus(pane);
 
-  const unfoldTo = useEffectEvent((id: string) => {
+  const unfoldTo = useEffectEvent(({ id, closely }: Selection) => {
     const item = outline.byNode.get(id);
     if (item && picture.boxOf.get(id) !== item) setChoices(choose(choices, foldsAround(item), true));
-    if (item) setTarget({ key: item.key });
+    if (item) setTarget({ key: item.key, closely });
   });
-  useEffect(() => void (selection && unfoldTo(selection.id)), [selection]);
-  const reveal = useEffectEvent((key: string) => {
+  useEffect(() => void (selection && unfoldTo(selection)), [selection]);
+  const reveal = useEffectEvent(({ key, closely }: Target) => {
     const boxes = new Set(outline.byKey.get(key)?.members.map((id) => picture.boxOf.get(id)?.key ?? ""));
     const rects = [...boxes].flatMap((box) => layout.rects.get(box) ?? []);
-    if (rects.length > 0) camera.reveal(unionOf(rects));
+    if (rects.length > 0) camera.reveal(unionOf(rects), closely);
   });
-  useEffect(() => void (target && reveal(target.key)), [target]);
+  useEffect(() => void (target && reveal(target)), [target]);
 
   function setOpen(items: Item[], isOpen: boolean): void {
     setChoices(choose(choices, items, isOpen));
@@ -116,6 +118,7 @@ function Canvas({ marks, isPreview, selection }: Props) {
   }
 
   const folded = picture.boxes.filter((box) => box.items.length > 0 && !picture.open.has(box));
+  const around = picture.boxOf.get(selected ?? "")?.within;
   const undrawn = picture.links.length - layout.routes.length;
   const zoom = (change: () => void) => () => {
     camera.noteMove();
@@ -138,6 +141,11 @@ function Canvas({ marks, isPreview, selection }: Props) {
           {folded.length > 0 && `${counted(state.graph.nodes.size, "node")} in ${number(picture.boxes.length)} boxes`}
           {undrawn > 0 && ` · ${counted(undrawn, "edge")} not drawn`}
         </span>
+        {around && (
+          <button type="button" title={around.name} onClick={() => setOpen([around], false)}>
+            Fold its group
+          </button>
+        )}
         {folded.length > 0 && (
           <button type="button" onClick={() => setOpen(folded.toReversed(), true)}>
             Unfold

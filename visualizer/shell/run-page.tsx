@@ -12,12 +12,11 @@ import { NodePanel } from "../panel/node-panel.tsx";
 import { Overview } from "../panel/overview.tsx";
 import { Header } from "./header.tsx";
 import { useKeys } from "./keys.ts";
-import { type Scene, SceneContext } from "./scene.ts";
+import { type Scene, SceneContext, type Selection } from "./scene.ts";
 
 export function RunPage({ source, journal, fed }: { source: Source; journal: Journal; fed: FeedState }) {
   const [cursor, setCursor] = useState<number>();
-  // An object, so that showing the same node again brings it back into view.
-  const [selection, setSelection] = useState<{ id: string }>();
+  const [selection, setSelection] = useState<Selection>();
   const [form, setForm] = useState<Change | "cancel">();
 
   const state = journal.stateAt(cursor ?? journal.head.seq);
@@ -27,8 +26,8 @@ export function RunPage({ source, journal, fed }: { source: Source; journal: Jou
     state,
     isLive: fed.link === "live" && cursor === undefined,
     selected,
-    show(id) {
-      setSelection(id === undefined ? undefined : { id });
+    show(id, how) {
+      setSelection(id === undefined ? undefined : { id, ...how });
       setForm(undefined);
     },
     seek: (seq) => setCursor(seq === undefined || seq >= journal.head.seq ? undefined : Math.max(1, seq)),

@@ -4,6 +4,12 @@ import type { RunState } from "../../machines/model/state.ts";
 import type { PageCommand } from "../../src/ui/source.ts";
 import type { Journal } from "../model/journal.ts";
 
+/** An object, so that showing the same node again brings it back into view. */
+export interface Selection {
+  id: string;
+  closely?: boolean;
+}
+
 /** The run as the page shows it now. `state` changes in place, so key any memo on `state.seq` too. */
 export interface Scene {
   journal: Journal;
@@ -12,7 +18,7 @@ export interface Scene {
   isLive: boolean;
   selected?: string;
   /** Selects a node and brings it into view. */
-  show(id: string | undefined): void;
+  show(id: string | undefined, how?: { closely: boolean }): void;
   /** Moves the timeline. At the last event, or without one, it follows the run. */
   seek(seq?: number): void;
   send(command: PageCommand): Promise<void>;

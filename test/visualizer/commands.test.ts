@@ -1,0 +1,47 @@
+import { existsSync } from "node:fs";
+import { expect, test } from "vitest";
+import { config, plan, project } from "../cli/project.ts";
+import { markup } from "./site.ts";
+
+const tasks = [
+  { id: "fetch", stage: "gather", forEach: { from: "urls", key: "id" } },
+  { id: "end", title: "Write it up", dependsOn: ["fetch"] },
+];
+const gathering = plan(tasks, { facts: { urls: { value: [{ id: "a" }] } } });
+
+test("graph prints a run with its stages, children and statuses", async () => {
+  const { cli } = project({ "restitch.config.mjs": config, "plan.json": gathering });
+  await cli("run", "plan.json", "--id", "r");
+  expect((await cli("graph", "r")).stdout).toBe(`flowchart LR
+  n0(["urls<br>verified"]):::verified
+  n2["Write it up<br>verified"]:::verified
+  subgraph s1["gather"]
+    n1["fetch<br>verified"]:::verified
+    n3["fetch#91;a#93;<br>verified"]:::verified
+  end
+  n1 --> n2
+  n3 --> n1
+  n0 --> n3
+  classDef verified fill:#dcf5e6,stroke:#15803d,color:#111827
+`);
+});
+
+test("graph draws a plan without its workers, and its text stays text", async () => {
+  const { json } = project({ "plan.json": plan([{ id: `${markup}\nclick n0 direction TB` }]) });
+  const [, line, ...rest] = (await json("graph", "plan.json")).document.mermaid.split("\n");
+  expect(rest).toEqual([]);
+  expect(line).toMatch(/^ {2}n0\["([\w ./-]|#\d+;)+"\]$/);
+  expect(line).not.toContain("direction TB");
+});
+
+test.each([
+  [["graph", "nothing"], "unknown_run"],
+  [["graph", "nothing.yaml"], "unreadable_file"],
+  [["ui", "nothing"], "unknown_run"],
+  [["ui", "--export", "run.html"], "invalid_argument"],
+  [["ui", "--port", "70000"], "invalid_argument"],
+])("%j is refused, and makes no file", async (args, code) => {
+  const { json, path } = project();
+  expect(await json(...args)).toMatchObject({ code: 2, document: { error: { code } } });
+  expect([".restitch", "run.html"].filter((name) => existsSync(path(name)))).toEqual([]);
+});

@@ -1,0 +1,53 @@
+// Times the page on a finished run in SQLite. Usage: npx tsx test/visualizer/measure.ts [tasks]
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, loadavg, tmpdir } from "node:os";
+import { join } from "node:path";
+import { createRuntime } from "../../src/index.ts";
+import { sqliteStore } from "../../src/sqlite.ts";
+import { serveUi } from "../../src/ui/server.ts";
+import { runtimeSource } from "../../src/ui/source.ts";
+import { launchChromium } from "../support/browser.ts";
+import { layeredPlan } from "./trip.ts";
+
+const tasks = Number(process.argv[2] ?? 2000);
+const folder = mkdtempSync(join(tmpdir(), "restitch-measure-"));
+const open = () =>
+  createRuntime({ store: sqliteStore(join(folder, "runs.db")), workers: { default: ({ task }) => task.id } });
+const writer = open();
+await (await writer.start(layeredPlan(tasks))).settled();
+await writer.close();
+
+const browser = await launchChromium();
+const [openMs, scrubMs]: number[][] = [[], []];
+for (let round = 0; round < 5; round++) {
+  const runtime = open();
+  const server = await serveUi(runtimeSource(runtime, console.error));
+  const page = await browser.newPage({ viewport: { width: 1440, height: 860 } });
+  const painted = () =>
+    page.evaluate<number>(
+      "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))",
+    );
+  await page.goto(server.url, { waitUntil: "commit" });
+  await page.waitForFunction('document.querySelector("body > div")?.shadowRoot.querySelector(".route")', null, {
+    timeout: 0,
+  });
+  openMs.push(await painted());
+  const last = Number(await page.getByLabel("Timeline").getAttribute("max"));
+  for (const share of [0.8, 0.3, 0.6, 0.1]) {
+    const before = await painted();
+    await page.getByLabel("Timeline").fill(String(Math.ceil(last * share)));
+    scrubMs.push((await painted()) - before);
+  }
+  await page.close();
+  await server.close();
+  await runtime.close();
+}
+await browser.close();
+rmSync(folder, { recursive: true });
+
+const spread = (values: number[]) => {
+  const sorted = values.map(Math.round).sort((a, b) => a - b);
+  return `median ${sorted[sorted.length >> 1]} ms (${sorted[0]} to ${sorted.at(-1)})`;
+};
+console.log(`${tasks} tasks, ${availableParallelism()} cores, load ${loadavg()[0].toFixed(1)}`);
+console.log(`Open: ${spread(openMs)}. Jump on the timeline: ${spread(scrubMs)}.`);
