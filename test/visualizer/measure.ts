@@ -18,7 +18,7 @@ await (await writer.start(layeredPlan(tasks))).settled();
 await writer.close();
 
 const browser = await launchChromium();
-const [openMs, scrubMs]: number[][] = [[], []];
+const [openMs, pageCpuMs, serverCpuMs, scrubMs, scrubCpuMs]: number[][] = [[], [], [], [], []];
 for (let round = 0; round < 5; round++) {
   const runtime = open();
   const server = await serveUi(runtimeSource(runtime, console.error));
@@ -27,16 +27,27 @@ for (let round = 0; round < 5; round++) {
     page.evaluate<number>(
       "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))",
     );
+  // Processor time says what the page costs even where other work stretches the wall time.
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable", { timeDomain: "threadTicks" });
+  const pageCpu = async () =>
+    (await session.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value * 1000;
+  const idle = process.cpuUsage();
   await page.goto(server.url, { waitUntil: "commit" });
-  await page.waitForFunction('document.querySelector("body > div")?.shadowRoot.querySelector(".route")', null, {
-    timeout: 0,
-  });
+  await page.evaluate(`new Promise(function look(done) {
+    if (document.querySelector("body > div")?.shadowRoot.querySelector(".route")) done();
+    else requestAnimationFrame(() => look(done));
+  })`);
   openMs.push(await painted());
+  const { user, system } = process.cpuUsage(idle);
+  serverCpuMs.push((user + system) / 1000);
+  pageCpuMs.push(await pageCpu());
   const last = Number(await page.getByLabel("Timeline").getAttribute("max"));
   for (const share of [0.8, 0.3, 0.6, 0.1]) {
-    const before = await painted();
+    const [cpuBefore, before] = [await pageCpu(), await painted()];
     await page.getByLabel("Timeline").fill(String(Math.ceil(last * share)));
     scrubMs.push((await painted()) - before);
+    scrubCpuMs.push((await pageCpu()) - cpuBefore);
   }
   await page.close();
   await server.close();
@@ -50,4 +61,5 @@ const spread = (values: number[]) => {
   return `median ${sorted[sorted.length >> 1]} ms (${sorted[0]} to ${sorted.at(-1)})`;
 };
 console.log(`${tasks} tasks, ${availableParallelism()} cores, load ${loadavg()[0].toFixed(1)}`);
-console.log(`Open: ${spread(openMs)}. Jump on the timeline: ${spread(scrubMs)}.`);
+console.log(`Open: ${spread(openMs)}. Processor time: page ${spread(pageCpuMs)}, server ${spread(serverCpuMs)}.`);
+console.log(`Jump on the timeline: ${spread(scrubMs)}. Processor time: page ${spread(scrubCpuMs)}.`);

@@ -8,6 +8,7 @@ export interface SeenSpan {
   kind: AttemptKind;
   state: Outcome | "running" | "waiting";
   tone: Status;
+  isOver: boolean;
   fromMs: number;
   toMs: number;
 }
@@ -30,7 +31,15 @@ export function spansAt({ spans, workedMs }: Chronicle, id: string, seq: number,
       const ended = end && end.seq <= seq ? end : undefined;
       const state = parked ? "waiting" : (ended?.outcome ?? "running");
       const toMs = ended?.workedMs ?? (workedMs[seq] ?? 0) + sinceMs;
-      return { seq: start.seq, kind, state, tone: looks[state][0], fromMs: start.workedMs, toMs };
+      return {
+        seq: start.seq,
+        kind,
+        state,
+        tone: looks[state][0],
+        isOver: ended !== undefined,
+        fromMs: start.workedMs,
+        toMs,
+      };
     });
 }
 

@@ -16,7 +16,7 @@ export interface Statechart {
   height: number;
 }
 
-const stateSize = { width: 84, height: 22 };
+const stateSize = { width: 90, height: 22 };
 
 const nameOf = (state: AnyStateNode): string => state.path.join(".");
 const leavesOf = (state: AnyStateNode): AnyStateNode[] =>
@@ -38,7 +38,7 @@ export function statechartOf({ root }: AnyStateMachine): Statechart {
     }
   }
 
-  const graph = new Graph().setGraph({ rankdir: "LR", ranksep: 24, nodesep: 13, marginx: 4, marginy: 4 });
+  const graph = new Graph().setGraph({ rankdir: "LR", ranksep: 22, nodesep: 13, marginx: 4, marginy: 4 });
   for (const state of leavesOf(root)) graph.setNode(nameOf(state), { ...stateSize });
   const reached = new Set([nameOf(enteredAt(root))]);
   for (const state of reached) {

@@ -17,7 +17,7 @@ export function Attempts({ explanation: { id, feedback, decision } }: { explanat
           {(span) => (
             <button type="button" key={span.seq} className="row" title="Go to its start" onClick={() => seek(span.seq)}>
               <StatusLabel status={span.tone} text={tellSpan(span)} />
-              <span className="faint end">{duration(span.toMs - span.fromMs)}</span>
+              <span className="faint end">{span.isOver && duration(span.toMs - span.fromMs)}</span>
             </button>
           )}
         </Some>

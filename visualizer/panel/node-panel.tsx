@@ -118,7 +118,14 @@ function Checks({ task: { review, acceptance }, explanation }: { task: Task; exp
     <Section title="Checks and reviews">
       <Fields
         of={{
-          Passed: checks.length > 0 ? <Lines of={checks} /> : "No checks",
+          Passed:
+            checks.length > 0 ? (
+              <Lines of={checks} />
+            ) : explanation.status === "verified" ? (
+              "It has no checks"
+            ) : (
+              "Nothing so far"
+            ),
           Checked: checks.length > 0 && checkedAt !== undefined && dateAndTime(checkedAt),
           Reviewer: review?.assignee,
           [review ? "Criteria" : "Not judged"]: acceptance && <Lines of={acceptance} />,

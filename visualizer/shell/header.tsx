@@ -9,7 +9,8 @@ export function Header({ fed, onCancel }: { fed: FeedState; onCancel?(): void })
   const { id, head, cancelled } = state.run;
   const status = statusOf(state);
   const isPast = state !== journal.head;
-  const isSuspended = !isPast && status === "running" && journal.events.at(-1)?.type === "run.suspended";
+  // The run's clock stands still while no driver works on it.
+  const isSuspended = !isPast && status === "running" && state.phase !== "new" && state.run.activeSince === undefined;
   const isCutOff = fed.link === "disconnected" || fed.link === "failed";
   return (
     <header className="header">
