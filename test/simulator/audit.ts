@@ -83,6 +83,7 @@ export class Audit {
     };
     const tagged = (evidence: string[] = []) => applied(this.#sent.find(({ tag }) => tag === evidence[0]));
     if (event.type === "value.stored") this.#values.set(event.hash, event.value);
+    else if (event.type === "graph.changed") for (const id of event.remove) given.delete(id);
     else if (event.type === "run.cancelled") this.#expected.cancelled = event;
     else if (event.type === "task.supplied" && event.cause?.kind === "corrected") {
       given.set(event.task, tagged(event.cause.evidence)?.value ?? null);

@@ -1,4 +1,4 @@
-import { type Entry, type Lease, StoreError } from "../../persistence/store.ts";
+import { type Batch, type Entry, type Lease, StoreError } from "../../persistence/store.ts";
 import { type JournalEvent, memoryStore, type Store } from "../../src/index.ts";
 import type { Process, World } from "./world.ts";
 
@@ -77,17 +77,7 @@ export class Disk {
           (store) => store.create(run),
           ({ outcome }) => outcome === "created" && this.#append(process, run.entries, true),
         ),
-      commit: (lease, batch) =>
-        write(
-          "commit",
-          (store) => store.commit(lease, batch),
-          ({ outcome }) => {
-            if (outcome === "fenced") return world.count("fenced commits");
-            const token = this.#holder?.lease.token;
-            world.check(lease.token === token, "fencing", () => `Token ${lease.token} committed after token ${token}.`);
-            this.#append(process, batch.entries, batch.strong);
-          },
-        ),
+      commit: (lease, batch) => this.#call(process, "commit", () => this.#commit(process, lease, batch)),
       acquire: (runId, ttlMs) =>
         write(
           "acquire",
@@ -140,6 +130,21 @@ export class Disk {
   #write<T>(call: Call<T>): Promise<T> {
     this.#writes.push({ at: this.#world.now, call });
     return call(this.#store);
+  }
+
+  async #commit(process: Process, lease: Lease, batch: Batch): ReturnType<Store["commit"]> {
+    const token = this.#holder?.lease.token;
+    let outcome = "an error";
+    try {
+      const result = await this.#write((store) => store.commit(lease, batch));
+      outcome = result.outcome;
+      if (outcome === "fenced") this.#world.count("fenced commits");
+      else this.#append(process, batch.entries, batch.strong);
+      return result;
+    } finally {
+      const isSound = lease.token === token || outcome === "fenced";
+      this.#world.check(isSound, "fencing", () => `A commit of token ${lease.token} after ${token} gave ${outcome}.`);
+    }
   }
 
   #append(process: Process, entries: Entry[], isStrong: boolean): void {

@@ -15,7 +15,7 @@ export function checkOutcome(world: World, service: Service, expected: Expectati
   const live = service.writes.filter(({ isLive }) => isLive);
   const standing = live.filter(({ isKept, kind }) => !isKept && kind.onChange !== "keep");
   // A correction leaves the writes of its task, and of the task's children, as they are.
-  const isExcused = (task: string) => expected.everPinned.has(task.replace(/\[.*/, ""));
+  const isExcused = (task: string) => expected.everPinned.has(task) || expected.everPinned.has(task.replace(/\[.*/, ""));
   if (expected.cancelled) {
     const left = standing.find(
       ({ kind, task }) => expected.cancelled?.compensate && kind.compensates && !isExcused(task),
@@ -66,7 +66,10 @@ function checkOutputs(world: World, { tasks, given }: Expectation, result: RunRe
     else if (!from) evaluate(task, null);
     else if (result.tasks[task.id]?.status === "verified") {
       const children = (values[from] as Item[]).map((item) => ({ id: `${task.id}[${item.key}]`, item }));
-      for (const { id, item } of children) evaluate({ ...task, id }, item);
+      for (const { id, item } of children) {
+        if (given.has(id)) expect(id, given.get(id));
+        else evaluate({ ...task, id }, item);
+      }
       expect(
         task.id,
         children.map(({ id }) => result.outputs[id]).filter((value) => value !== undefined),

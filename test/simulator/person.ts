@@ -34,14 +34,16 @@ export class Person {
   meddle(run: Run): Promise<void> {
     const { random } = this.#world;
     const view = run.view.getSnapshot();
-    const task = random.pick(this.#plan.tasks);
     const anyTask = random.pick(Object.keys(view.tasks));
     const fact = random.pick(["f0", "f0", "f1"]);
     if (view.questions.length > 0 && random.chance(0.6)) return this.answer(run, random.pick(view.questions));
     const roll = random.below(100);
     if (roll < 40) return this.#correct(run, fact, random.below(3));
     if (roll < 52) return this.#correct(run, random.pick(constraintIds), random.below(3));
-    if (roll < 62) return this.#correct(run, task.id, traitsOf(task).isList ? [{ key: "a", value: 1 }] : 1);
+    if (roll < 64) {
+      const isList = this.#plan.tasks.some((each) => each.id === anyTask && traitsOf(each).isList);
+      return this.#correct(run, anyTask, isList ? [{ key: "a", value: 1 }] : 1);
+    }
     if (roll < 78) return this.invalidate(run, random.chance(0.25) ? fact : anyTask, random.chance(0.2));
     if (roll < 85) {
       const id = random.chance(0.25) ? fact : anyTask;

@@ -49,20 +49,26 @@ export function drawTraits(random: Random): Traits {
 }
 
 export function drawPlan(random: Random): Plan {
-  const ttl = () => random.maybe(0.15, random.between(400, 3000));
+  // Faults hide where one feature meets itself, so each plan leans on one.
+  const theme = random.pick(["writes", "lists", "lists", "expiry", "questions", "recovery"] as const);
+  const often = (feature: typeof theme, otherwise: number): number => (theme === feature ? 0.6 : otherwise);
+  const ttl = () => random.maybe(often("expiry", 0.08), random.between(400, 2000));
   const facts = Object.fromEntries(
     ["f0", "f1"].map((id) => [id, { value: random.maybe(0.9, random.below(3)), ttlMs: ttl() }]),
   );
   const tasks: Task[] = [];
-  for (let index = 0, size = random.between(2, 5); index < size; index++) {
+  for (let index = 0, size = random.between(2, 4); index < size; index++) {
     const earlier = tasks.map(({ id }) => id);
     const first = index > 0 && random.chance(0.7) ? `t${index - 1}` : "f0";
     const from = tasks.find((task) => traitsOf(task).isList && !task.forEach && random.chance(0.6))?.id;
     const others = random.chance(0.4) ? [random.pick(["f0", "f1", "c0", ...earlier])] : [];
+    const traits = { ...drawTraits(random), isList: random.maybe(often("lists", 0.05), true) };
+    if (theme === "writes") traits.effects = ["e0"];
+    if (random.chance(often("questions", 0))) Object.assign(traits, { asks: "bare", hasStep: true });
     tasks.push({
       id: `t${index}`,
       assignee: random.pick(["plain", "plain", "checked"]),
-      input: { ...drawTraits(random), isList: random.maybe(0.2, true) } as Json,
+      input: traits as Json,
       dependsOn: [...new Set([first, ...others])].filter((id) => id !== from),
       forEach: from && {
         from,
@@ -74,10 +80,10 @@ export function drawPlan(random: Random): Plan {
       ttlMs: ttl(),
       timeoutMs: random.maybe(0.15, 500),
       maxRetries: random.maybe(0.15, random.below(4)),
-      alternatives: random.maybe(0.15, ["spare"]),
-      hypotheses: random.maybe(0.1, ["one way", "another"]),
+      alternatives: random.maybe(often("recovery", 0.1), ["spare"]),
+      hypotheses: random.maybe(often("recovery", 0.1), ["one way", "another"]),
       review: random.maybe(0.08, { assignee: "critic", maxRejections: 2 }),
-      stage: random.maybe(0.3, "stage"),
+      stage: random.maybe(often("recovery", 0.3), "stage"),
       alwaysPropagate: random.maybe(0.05, true),
     });
   }

@@ -18,7 +18,7 @@ const worstRates: Record<FaultKind, number> = {
   slowStore: 0.3,
   pause: 0.04,
   network: 0.6,
-  worker: 0.4,
+  worker: 0.6,
 };
 const maxVisits = 100;
 const maxRepairs = 6;
