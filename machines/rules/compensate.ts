@@ -68,6 +68,8 @@ function isUndoable(state: RunState, env: Env, id: string): boolean {
     status === "done" &&
     isAtRest(effect) &&
     !context.standing &&
+    // A corrected task will not run again, so its write could not be made anew.
+    !state.node(context.task).context.pinned &&
     effectPolicy(context, env.policy)?.onChange === "compensate"
   );
 }
