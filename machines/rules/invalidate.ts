@@ -104,13 +104,14 @@ export function* settleInputs(state: RunState, task: string): Events {
   const { status, context } = state.node(task);
   if ((status !== "dirty" && status !== "quarantined") || state.index.unsettledSources(task) > 0) return;
   const same = hasSameInputs(state, task) && !isAbandoned(state, task);
-  if (same && context.groups) {
+  // A parent without a result runs again, and may then want other children, so its groups stay closed until it says.
+  const hasResult = context.trusted || status === "quarantined";
+  if (same && hasResult && context.groups) {
     if (context.groups.some((group) => group.used && !group.open)) yield { type: "task.reopened", task };
-    const hasResult = context.trusted || status === "quarantined";
     const waits = context.groups.some(
       ({ name, used, collected }) => used && collected && state.index.unsettledChildren(task, name) > 0,
     );
-    if (hasResult && waits) return;
+    if (waits) return;
   }
   yield { type: "task.inputsSettled", task, same: same && hasSameChildren(state, task) };
 }
