@@ -24,7 +24,8 @@ export interface Handoff {
   unfinished: HandoffItem[];
   /** Results that must not be relied on until they are refreshed. */
   expired: string[];
-  writes: EffectResult[];
+  /** A task's own live writes have their `key` and `args`, which it needs in order to call for them again. */
+  writes: (EffectResult & { key?: string; args?: Json })[];
   questions: OpenQuestion[];
   /** The nodes that have more detail than is shown. `explain(id)` recalls it. */
   index: string[];
@@ -74,7 +75,14 @@ export function handoffOf(state: RunState, now: number, maxChars: number, forTas
     expired: [...expired],
     writes: [...state.effects]
       .filter(([, { context }]) => isShown(context.task))
-      .map(([id, effect]) => effectResult(state, id, effect)),
+      .map(([id, effect]) => {
+        const { task, key, write, program } = effect.context;
+        const isOwn = task === forTask && effect.status !== "idle" && !program;
+        return {
+          ...effectResult(state, id, effect),
+          ...(isOwn && write && { key, args: storedValue(state, write.args) }),
+        };
+      }),
     questions: openQuestions(state).filter(({ task }) => isShown(task)),
     index: [],
     fits: true,
