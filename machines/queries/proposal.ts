@@ -38,8 +38,10 @@ export function pathsOf(state: RunState, policy: Policy, plan: Plan): Map<string
 
 /** Decides whether the patch that a planner proposes for a failed task may apply. */
 export function vetProposal(state: RunState, policy: Policy, failed: string, proposed: Patch): Vetted {
-  const goalId = goalOf(state.graph.task(failed).task);
-  const patch = { ...proposed, add: proposed.add?.map((task) => ({ ...task, goalId })) };
+  const { task: failing } = state.graph.task(failed);
+  // With the goal goes its limit, or a new id would trade `maxRetries: 0` for the default.
+  const limit = failing.maxRetries === undefined ? {} : { maxRetries: failing.maxRetries };
+  const patch = { ...proposed, add: proposed.add?.map((task) => ({ ...limit, ...task, goalId: goalOf(failing) })) };
   let change: PlanChange;
   try {
     change = changeBy(state, policy, patch);
@@ -47,7 +49,8 @@ export function vetProposal(state: RunState, policy: Policy, failed: string, pro
     if (isRestitchError(error)) return { objection: error.message };
     throw error;
   }
-  const [violation] = violations(state, policy, state.graph.task(failed).task, change);
+  const next = applyPatch(planOf(state, { corrected: false }), patch);
+  const [violation] = [...violations(state, policy, failing, change), ...evasions(state, policy, next, change)];
   if (violation !== undefined) return { objection: violation, counter: "violations" };
 
   const { changed, removed, invalidated, added } = change.diff;
@@ -59,7 +62,7 @@ export function vetProposal(state: RunState, policy: Policy, failed: string, pro
   const cited = new Set(history.flatMap((entry) => (entry.type === "patched" ? entry.evidence : [])));
   if (patch.evidence.every((evidence) => cited.has(evidence))) {
     const failedPaths = new Set(history.flatMap((entry) => (entry.type === "failed" ? [entry.path] : [])));
-    const paths = pathsOf(state, policy, applyPatch(planOf(state, { corrected: false }), patch));
+    const paths = pathsOf(state, policy, next);
     const repeated = [...touched].find((id) => failedPaths.has(paths.get(id) ?? ""));
     if (repeated !== undefined) {
       const objection = `Task ${quote(repeated)} would return to a path that has failed, with no new evidence.`;
@@ -92,16 +95,13 @@ function* violations(state: RunState, policy: Policy, failed: Task, change: Plan
     if (effects.some((effect) => effectOf(state, effect).status !== "idle")) {
       yield `Task ${quote(id)} has a live write, so a planner may not remove it.`;
     }
-    const kept = (next: TaskNode): boolean =>
-      guarded.every((each) => !task[each] || sameJson(task[each], next.task[each]));
-    if (guarded.some((each) => task[each]) && !put.some(kept)) {
+    const heirs = put.filter((next) => !becomesList(task, next.task));
+    if (guarded.some((each) => task[each]) && !heirs.some((next) => keepsFields(task, next.task))) {
       yield `Removing ${quote(id)} would drop its checks. Its replacement must keep its ${guarded.join(", ")}.`;
     }
-    const verifiers = (node: TaskNode): string[] =>
-      [...(node.planned?.checkers ?? []), workerOf(node.task, policy) ?? ""].filter(
-        (name) => policy.workers.get(name)?.verifies,
-      );
-    const shed = verifiers(state.graph.task(id)).find((name) => !put.some((next) => verifiers(next).includes(name)));
+    const shed = verifiersOf(policy, state.graph.task(id)).find(
+      (name) => !heirs.some((next) => verifiersOf(policy, next).includes(name)),
+    );
     if (shed !== undefined) {
       yield `Removing ${quote(id)} would drop the check of worker ${quote(shed)}. Update the task instead.`;
     }
@@ -111,9 +111,61 @@ function* violations(state: RunState, policy: Policy, failed: Task, change: Plan
   }
 }
 
+const keepsFields = (old: Task, next: Task): boolean =>
+  guarded.every((each) => !old[each] || sameJson(old[each], next[each]));
+
+/** A `forEach` task is checked item by item, so over an empty list not at all. */
+const becomesList = (old: Task, next: Task): boolean => old.forEach === undefined && next.forEach !== undefined;
+
+const verifiersOf = (policy: Policy, { task, planned }: Pick<TaskNode, "task" | "planned">): string[] =>
+  [...(planned?.checkers ?? []), workerOf(task, policy) ?? ""].filter((name) => policy.workers.get(name)?.verifies);
+
+const isChecked = (policy: Policy, node: TaskNode): boolean =>
+  Boolean(node.task.review || node.task.checks?.length) || verifiersOf(policy, node).length > 0;
+
+/** The tasks that must succeed before this one may start. */
+function prerequisitesOf(task: Task, taskOf: (id: string) => Task | undefined): Task[] {
+  const found = new Set([task]);
+  for (const each of found) {
+    for (const before of each.needs === "ended" ? [] : dependenciesOf(each).map(taskOf)) if (before) found.add(before);
+  }
+  return [...found].slice(1);
+}
+
+/** Ways to leave a check in the plan and yet have nothing answer to it. */
+function* evasions(state: RunState, policy: Policy, next: Plan, { diff }: PlanChange): Iterable<string> {
+  const tasks = new Map(next.tasks.map((task) => [task.id, task]));
+  const oldTaskOf = (id: string): Task | undefined => {
+    const node = state.graph.nodes.get(id);
+    return node?.kind === "task" ? node.task : undefined;
+  };
+  const standsIn = (gate: TaskNode, task: Task): boolean =>
+    task.id === gate.id ||
+    (keepsFields(gate.task, task) &&
+      !becomesList(gate.task, task) &&
+      verifiersOf(policy, gate).every((name) => verifiersOf(policy, { task }).includes(name)));
+  for (const id of diff.changed) {
+    const [old, task] = [oldTaskOf(id), tasks.get(id)];
+    if (!old || !task) continue;
+    if (becomesList(old, task) && isChecked(policy, state.graph.task(id)))
+      yield `A planner may not give ${quote(id)} a forEach, since its checks would no longer see its result.`;
+    const waitsFor = prerequisitesOf(task, (each) => tasks.get(each));
+    for (const { id: before } of prerequisitesOf(old, oldTaskOf)) {
+      const gate = state.graph.task(before);
+      const isShut = state.node(before).status !== "verified" && isChecked(policy, gate);
+      if (isShut && !waitsFor.some((each) => standsIn(gate, each)))
+        yield `Task ${quote(id)} would no longer wait for the checks of ${quote(before)}, or of a task that keeps them.`;
+    }
+  }
+}
+
 function* forbiddenWorkers(policy: Policy, task: Task, old: Task | undefined): Iterable<string> {
   const before = old ? workersOf(old, policy) : [];
   const { workers, effects } = policy.allow;
+  const reviewer = task.review?.assignee;
+  const authorsOf = (each: Task) => [workerOf(each, policy), ...(each.alternatives ?? [])];
+  if (reviewer !== undefined && authorsOf(task).includes(reviewer) && !(old && authorsOf(old).includes(reviewer)))
+    yield `A planner may not have the worker ${quote(reviewer)} review its own work.`;
   for (const worker of workersOf(task, policy)) {
     if (before.includes(worker)) continue;
     if (workers && !workers.includes(worker)) yield `A planner may not use the worker ${quote(worker)}.`;
