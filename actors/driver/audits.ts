@@ -8,6 +8,7 @@ import type { RunState } from "../../machines/model/state.ts";
 import { auditedIds, auditedTask } from "../../machines/queries/audited.ts";
 import { exhaustion } from "../../machines/queries/budget.ts";
 import { bounded } from "../work/classify.ts";
+import { isPreflightPhase } from "../work/registry.ts";
 import type { Outlet } from "./envelope.ts";
 import { constraintsOf } from "./jobs.ts";
 import type { Services } from "./services.ts";
@@ -72,7 +73,8 @@ export class Audits {
       const spent = exhaustion(state, clock.now());
       if (!audit || (spent !== undefined && audit.when !== "always"))
         throw new Error(audit ? spent : "The audit is no longer registered.");
-      const tasks = auditedIds(state, trigger).map((id) => auditedTask(state, id));
+      const isWrite = (effect: string): boolean => !isPreflightPhase(registry, effect);
+      const tasks = auditedIds(state, trigger).map((id) => auditedTask(state, id, isWrite));
       const request = { trigger, goal: head.goal, constraints: constraintsOf(state).values, tasks };
       const stopped = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
       const found =

@@ -1,3 +1,4 @@
+import { confirmationOf } from "../../machines/model/effect-state.ts";
 import { RestitchError } from "../../machines/model/errors.ts";
 import { type Catalogue, defaultSettleMs, type EffectPolicy, type Limits } from "../../machines/model/policy.ts";
 import { quote } from "../../machines/model/suggest.ts";
@@ -43,6 +44,10 @@ export function register(
 
 const isPreflight = (given: AnyEffect | AnyPreflight): given is AnyPreflight =>
   typeof (given as AnyPreflight | undefined)?.try === "function";
+
+/** Whether an effect is the Try or the Confirm of a preflight. */
+export const isPreflightPhase = ({ effects }: Registry, effect: string): boolean =>
+  [...effects].some(([name, { temporary }]) => temporary && (effect === name || effect === confirmationOf(name)));
 
 function checkEffect(effect: AnyEffect): void {
   if (typeof effect?.name !== "string" || effect.name === "" || typeof effect.execute !== "function") {

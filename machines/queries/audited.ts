@@ -13,6 +13,7 @@ const searchedAncestors = 500;
 export interface AuditedTask {
   task: Task;
   value: Json;
+  /** Its writes, without the phases of preflights. */
   effects: EffectResult[];
   /** The run's goal has been changed since its worker was started. */
   predatesGoal: boolean;
@@ -30,14 +31,16 @@ export function auditedIds(state: RunState, { on, id }: Trigger): string[] {
   });
 }
 
-export function auditedTask(state: RunState, id: string): AuditedTask {
+export function auditedTask(state: RunState, id: string, isWrite: (effect: string) => boolean): AuditedTask {
   const { artifact, basis } = state.node(id).context;
   const wasStale = (ancestor: string): boolean =>
     (state.node(ancestor).context.artifact?.expiresAt ?? Number.POSITIVE_INFINITY) <= (artifact?.checkedAt ?? 0);
   return {
     task: state.graph.task(id).task,
     value: storedValue(state, artifact?.hash ?? ""),
-    effects: [...state.index.effectsOf(id)].map((effect) => effectResult(state, effect, effectOf(state, effect))),
+    effects: [...state.index.effectsOf(id)]
+      .map((effect) => effectResult(state, effect, effectOf(state, effect)))
+      .filter(({ name }) => isWrite(name)),
     predatesGoal: (basis?.seq ?? 0) < (state.run.goalSeq ?? 0),
     staleEvidence: upstreamOf(state, id, searchedAncestors).filter(wasStale),
   };

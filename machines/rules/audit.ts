@@ -2,6 +2,7 @@ import { type AuditSchedule, auditKeyOf, type Trigger } from "../model/audit.ts"
 import type { Event, Events } from "../model/events.ts";
 import type { AuditInput } from "../model/inputs.ts";
 import type { Env, RunState } from "../model/state.ts";
+import { quote } from "../model/suggest.ts";
 import { auditedIds } from "../queries/audited.ts";
 
 /** Asks for the audits that an event sets off. Nothing waits for them but the run's settling. */
@@ -17,7 +18,9 @@ export function* requestAudits(state: RunState, env: Env, event: Event): Events 
 
 function* triggersOf(state: RunState, event: Event): Iterable<Trigger> {
   if (event.type === "plan.patched") yield { on: "replan", id: "" };
-  if (event.type === "task.passed") yield { on: "task", id: event.task };
+  // A task that is spared a second run passes nothing, and its audit may have gone stale while it was dirty.
+  const isSpared = event.type === "task.inputsSettled" && state.node(event.task).context.spared;
+  if (event.type === "task.passed" || isSpared) yield { on: "task", id: event.task };
   const mayEndStage = [
     "task.passed",
     "task.skipped",
@@ -44,7 +47,9 @@ export function* takeAudit(state: RunState, { audit, trigger, read, findings, er
   const hasMoved = (id: string): boolean => (state.node(id).context.changedSeq ?? 0) > read.seq;
   const isOtherVersion = planVersion !== read.planVersion || constraintVersion !== read.constraintVersion;
   const stale = isOtherVersion || [...subjects, ...findings.map(({ node }) => node)].some(hasMoved);
-  yield { type: "audit.finished", audit, trigger, read, findings, error, stale };
+  const unknown = stale ? undefined : findings.find(({ node }) => !state.graph.nodes.has(node));
+  const fault = error ?? (unknown && `A finding names ${quote(unknown.node)}, which is not in the run.`);
+  yield { type: "audit.finished", audit, trigger, read, findings, error: fault, stale };
   if (cancelled) return;
   if (stale) {
     if (subjects.length > 0) yield { type: "audit.requested", audit, trigger };

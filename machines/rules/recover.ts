@@ -293,7 +293,8 @@ function whyNoReplan({ state, env: { policy }, node, ladder }: Situation): strin
   const { head, counters } = state.run;
   if (!policy.replans || node.child) return "";
   if (head.frozen) return "The plan is frozen.";
-  if (counters.violations >= policy.stops.violations) return "The replanner keeps touching what it must leave alone.";
+  if (counters.violations >= policy.stops.violations)
+    return "Proposals or results keep touching what they must leave alone.";
   if (counters.oscillations >= policy.stops.oscillations)
     return "The replanner keeps returning to paths that have failed.";
   if (ladder.declined) return "No new plan was offered or approved.";
