@@ -27,6 +27,7 @@ export function* allowPrograms(state: RunState, tasks: readonly Task[]): Events 
 export function* changePlan(state: RunState, env: Env, change: PlanChange, author: Author): Events {
   const { head, put, invalidate, dirty, diff } = change;
   const byPerson = author.by === "person";
+  const isNewGoal = head.goal !== state.run.head.goal;
   const evidence = [author.reason, ...author.evidence].filter((text) => text !== "");
   const causeAt = (node: string, kind: Cause["kind"] = "edited"): Cause => ({ kind, node, evidence });
   const before = new Map(put.map((node) => [node.id, state.graph.nodes.get(node.id)]));
@@ -52,7 +53,9 @@ export function* changePlan(state: RunState, env: Env, change: PlanChange, autho
     ...new Set([...constraints, ...put.filter((node) => node.kind === "constraint").map((node) => node.id)]),
   ];
   if (ids.length > 0) yield { type: "constraints.changed", ids };
-  if (byPerson) yield* renewBudget(state, [...before.keys(), ...invalidate]);
+  // A new goal touches all the work, which an audit may now have redone.
+  if (byPerson)
+    yield* renewBudget(state, isNewGoal ? [...state.graph.nodes.keys()] : [...before.keys(), ...invalidate]);
 
   for (const node of put) {
     const given = valueAfterEdit(state, node, before.get(node.id));
