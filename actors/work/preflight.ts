@@ -41,6 +41,8 @@ export function effectsOf(preflight: AnyPreflight): [Effect<unknown, Tried> & { 
     {
       name,
       temporary: true,
+      // The earlier attempt's Try has been cancelled, so a repair that runs from its top must make its own.
+      afterRepair: true,
       idempotent: true,
       async execute(args, call) {
         try {

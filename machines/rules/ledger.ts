@@ -111,8 +111,8 @@ function objection(
   { task, name, program, receipt, undone = 0 }: EffectContext,
 ): Failure | undefined {
   const { basis, decision, feedback } = state.node(task).context;
-  const { effects } = policy.allow;
-  if (state.graph.task(task).planned && !program && effects && !effects.includes(name)) {
+  const isForbidden = policy.allow.effects?.every((each) => each !== name && confirmationOf(each) !== name);
+  if (state.graph.task(task).planned && !program && isForbidden) {
     return {
       kind: "unauthorized",
       source: "runtime",
