@@ -2,6 +2,7 @@ import type { Commands, ProgramResult } from "../../actors/work/commands.ts";
 import type { AnyEffect } from "../../actors/work/effect.ts";
 import type { AnyPreflight } from "../../actors/work/preflight.ts";
 import type { AnyWorkerDefinition, Awaitable, Worker, WorkerContext } from "../../actors/work/worker.ts";
+import { confirmationOf } from "../../machines/model/effect-state.ts";
 import { isRecord, type Json, sameJson } from "../../machines/model/json.ts";
 import type { RuntimeOptions } from "../options.ts";
 import type { Faults } from "./faults.ts";
@@ -82,13 +83,19 @@ export function instrument(options: RuntimeOptions, { life, faults, calls, now }
     } as AnyEffect;
   }
 
-  const preflightOf = (preflight: AnyPreflight) =>
-    ({
+  function preflightOf(preflight: AnyPreflight): AnyPreflight {
+    const faulty = (phase: "try" | "confirm" | "cancel", effect: string, call: "execute" | "compensate") => {
+      const real = preflight[phase];
+      if (typeof real !== "function") return real;
+      return held((...args) => faults.strike(life, { effect, call }, () => Reflect.apply(real, preflight, args)));
+    };
+    return {
       ...preflight,
-      try: held(preflight.try, preflight),
-      confirm: held(preflight.confirm, preflight),
-      cancel: held(preflight.cancel, preflight),
-    }) as AnyPreflight;
+      try: faulty("try", preflight.name, "execute"),
+      confirm: faulty("confirm", confirmationOf(preflight.name), "execute"),
+      cancel: faulty("cancel", preflight.name, "compensate"),
+    } as AnyPreflight;
+  }
 
   function workerOf(name: string, worker: Worker): Worker {
     const definition = (typeof worker === "function" ? { run: worker } : worker) as AnyWorkerDefinition;
