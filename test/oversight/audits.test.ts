@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { builtInAudits, createRuntime, defineEffect, TaskFailure } from "../../src/index.ts";
+import { builtInAudits, createRuntime, defineEffect, definePreflight, TaskFailure } from "../../src/index.ts";
 
 async function start(plan, options) {
   const runtime = createRuntime(options);
@@ -135,4 +135,48 @@ test("the built-in audits refresh evidence that had expired further upstream", a
   ];
   const { run } = await start({ tasks }, { clock, audits: builtInAudits(), workers });
   expect((await run.settled()).outputs).toEqual({ quote: 2, summary: 2, promise: 2 });
+});
+
+test("a finding that went stale is checked again even if its task is spared a second run", async () => {
+  const [audit, source] = [gate(), gate()];
+  const slow = (request) => audit.passed.then(() => flagsBad(request));
+  const { run } = await start(
+    { facts: { f: { value: 1 } }, tasks: [{ id: "a", dependsOn: ["f"] }, chain[1]] },
+    {
+      audits: [{ name: "slow", when: { tasks: ["b"] }, run: slow }],
+      workers: { a: (ctx) => (ctx.attempt === 1 ? 1 : source.passed.then(() => 1)), b: wrongOnce("bad", "good") },
+    },
+  );
+  await vi.waitFor(async () => expect((await run.result()).outputs.b).toBe("bad"), 20_000);
+  await run.correct("f", 2);
+  audit.open();
+  await vi.waitFor(async () => expect(await finished(run)).toMatchObject([{ stale: true }]), 20_000);
+  source.open();
+  expect((await run.settled()).outputs.b).toBe("good");
+});
+
+test("a finding that names no node of the run is journalled as an error", async () => {
+  const audits = [{ name: "typo", when: "always", run: () => [{ node: "A", problem: "It is bad." }] }];
+  const { run } = await start({ tasks: [{ id: "a" }] }, { audits, workers: { a: () => 1 } });
+  await run.settled();
+  expect(await finished(run)).toMatchObject([{ error: expect.stringContaining('"A"') }]);
+});
+
+test("a person's new goal renews the attempts that redoing the work takes", async () => {
+  const plan = { version: 1, goal: "coat", tasks: [{ id: "a", maxRetries: 0 }] };
+  const { runtime, run } = await start(plan, { audits: builtInAudits(), workers: { a: (ctx) => ctx.run.goal } });
+  await run.settled();
+  await runtime.restore(run.id, { plan: { ...plan, goal: "hat" } });
+  expect((await run.settled()).outputs).toEqual({ a: "hat" });
+});
+
+test("a preflight does not pass for a write that was made", async () => {
+  const send = defineEffect({ name: "send", execute: () => Promise.reject(new TaskFailure("refused", "no")) });
+  const stock = definePreflight({ name: "stock", try: () => ({ ok: true, evidence: 1 }), confirm() {}, cancel() {} });
+  const a = (ctx) => ctx.preflight(stock, 1).then(() => ctx.effect(send, 1).catch(() => ({ ok: true })));
+  const { run } = await start(
+    { tasks: [{ id: "a", maxRetries: 0 }] },
+    { audits: builtInAudits(), effects: [send, stock], workers: { a } },
+  );
+  expect((await run.settled()).tasks.a.error.message).toContain("none of its writes");
 });

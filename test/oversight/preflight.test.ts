@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { createRuntime, definePreflight, memoryStore } from "../../src/index.ts";
+import { failing, planOf, start } from "../recovery/support.ts";
 
 function setup(worker, { confirms = false, probe = () => ({ ok: true, evidence: { left: 3 } }), assumes, store } = {}) {
   const calls = [];
@@ -88,4 +89,43 @@ test("a try whose receipt was never stored is cancelled before it is tried again
   expect((await (await second.runtime.restore("r")).settled()).status).toBe("completed");
   expect(second.phases()).toEqual(["cancel", "try", "cancel"]);
   expect(second.calls[0][1]).toBe(first.calls[0][1]);
+});
+
+function holding(phases) {
+  const calls = [];
+  const noted = Object.fromEntries(phases.map((phase) => [phase, () => void calls.push(phase)]));
+  const probe = () => calls.push("try") && { ok: true, evidence: 1 };
+  const stock = definePreflight({ name: "stock", try: probe, ...noted });
+  return { calls, worker: { effects: [stock], run: (ctx) => buy(ctx, stock) } };
+}
+
+test("a task that repairs its evidence may try again", async () => {
+  const { calls, worker } = holding(["cancel"]);
+  const faults = [{ task: "buy", when: "after", fail: "unproven" }];
+  const t = await start(planOf([{ id: "buy" }]), { workers: { buy: worker }, faults });
+  expect((await t.settled()).status).toBe("completed");
+  expect(calls).toEqual(["try", "cancel", "try", "cancel"]);
+});
+
+test("a planner that is allowed a preflight is allowed to confirm it", async () => {
+  const { calls, worker } = holding(["confirm", "cancel"]);
+  const t = await start(planOf([{ id: "buy" }]), {
+    workers: { buy: failing("unavailable"), other: worker },
+    allow: { effects: ["stock"] },
+    replan: () => ({ baseVersion: 1, reason: "", evidence: [], update: [{ id: "buy", assignee: "other" }] }),
+  });
+  expect((await t.settled()).status).toBe("completed");
+  expect(calls).toEqual(["try", "confirm"]);
+});
+
+test.each([
+  [{ effect: "stock" }, ["confirm", "cancel"], ["try", "cancel", "try", "confirm"]],
+  [{ effect: "stock.confirm" }, ["confirm", "cancel"], ["try", "confirm", "confirm"]],
+  [{ effect: "stock", call: "compensate" }, ["cancel"], ["try", "cancel", "cancel"]],
+])("a crash just after %o leaves nothing behind", async (target, phases, expected) => {
+  const { calls, worker } = holding(phases);
+  const faults = [{ ...target, when: "after", crash: true }];
+  const t = await start(planOf([{ id: "buy" }]), { workers: { buy: worker }, faults });
+  expect((await t.settled()).status).toBe("completed");
+  expect(calls).toEqual(expected);
 });
