@@ -116,6 +116,17 @@ describe("restitch team", patience, () => {
     expect(p.calls()).toHaveLength(calls);
   });
 
+  test("a task that is invalidated from the command line is redone by the next call", async () => {
+    const p = project({
+      script: { a: { work: [writes("a", "one"), writes("a", "two")] } },
+      files: { "plan.json": planOf(task("a")) },
+    });
+    await p.cli("team", "plan.json", "--id", "run");
+    expect((await p.cli("invalidate", "run", "a")).code).toBe(3);
+    expect((await p.cli("team", "plan.json", "--id", "run")).code).toBe(0);
+    expect(p.read("src/a.js")).toBe("two");
+  });
+
   test("a misspelt plan file is not taken for a goal, and an agent cannot start a team", async () => {
     const p = project({ files: { "plan.json": planOf(task("a")) } });
     expect(await p.cli("team", "plna.json")).toMatchObject({
