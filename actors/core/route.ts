@@ -37,6 +37,8 @@ export function route(state: RunState, env: Env, input: Input): Events {
       return arrive(state, env, input);
     case "driver.leaving":
       return leave(state);
+    case "driver.wanted":
+      return [];
     case "cancel":
       return cancel(state, env, input);
     case "resolve":

@@ -15,7 +15,7 @@ import { Mirror } from "./mirror.ts";
 import { type Letter, Outbox } from "./outbox.ts";
 import { type Replica, unknownRun } from "./replica.ts";
 import type { Services } from "./services.ts";
-import { refuseAtOnce, tenureFor } from "./tenure.ts";
+import { askForLease, refuseAtOnce, tenureFor } from "./tenure.ts";
 import { Viewer } from "./view.ts";
 
 /** Hints from the store can be lost, so a host that waits on another process also looks this often. */
@@ -27,8 +27,6 @@ const turnsPerBreath = 64;
 export interface Neighbours {
   /** An active host is kept in memory. Any other lives only as long as a handle to it. */
   setActive(host: Host, isActive: boolean): void;
-  /** Asks a run that holds its lineage's lease to give it up if it is only waiting. */
-  askToYield(runId: string): void;
 }
 
 /**
@@ -129,18 +127,15 @@ export class Host {
     });
   }
 
-  /** Stops driving, cleanly, and takes the run up again only when asked to. */
-  suspend(): Promise<void> {
+  /** Stops driving, cleanly. By default it takes the run up again only when asked to. */
+  suspend(then: "never" | "asNeeded" = "never"): Promise<void> {
     this.#suspending ??= this.#suspend().finally(() => {
       this.#suspending = undefined;
+    });
+    return this.#suspending.then(() => {
+      this.#will = then;
       this.#wake();
     });
-    return this.#suspending;
-  }
-
-  yieldIfResting(): void {
-    const { state } = this.#mirror;
-    if (this.#driver && state && isResting(state)) void this.suspend();
   }
 
   async close(error: Error = closedError()): Promise<void> {
@@ -216,7 +211,7 @@ export class Host {
     if (taken.outcome === "missing") throw unknownRun(this.id);
     if (taken.outcome === "acquired") return this.#takeUp(taken.lease, wantsWork);
     if (this.#will === "once") this.#will = "asNeeded";
-    if (taken.runId !== this.id) this.#neighbours.askToYield(taken.runId);
+    if (taken.runId !== this.id) await askForLease(store, taken.runId);
     await this.#outbox.post("all");
   }
 
@@ -282,6 +277,9 @@ export class Host {
     if (isLeaving || driver.obstacle !== undefined || isDone) await this.#release(driver, isLeaving);
     turned.settle();
     settleMail?.();
+    const { state } = this.#mirror;
+    if (state && isResting(state) && mail.some(({ input }) => input.type === "driver.wanted"))
+      void this.suspend("asNeeded");
   }
 
   async #release(driver: Driver, force: boolean): Promise<void> {

@@ -37,10 +37,6 @@ export class Hosts implements Neighbours {
     else this.#active.delete(host);
   }
 
-  askToYield(runId: string): void {
-    this.find(runId)?.yieldIfResting();
-  }
-
   async forget(id: string, error: Error): Promise<void> {
     const host = this.find(id);
     this.#known.delete(id);

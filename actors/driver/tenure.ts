@@ -1,7 +1,8 @@
-import type { Arrival } from "../../machines/model/inputs.ts";
+import { nanoid } from "nanoid";
+import type { Arrival, Input } from "../../machines/model/inputs.ts";
 import type { RunState } from "../../machines/model/state.ts";
 import type { Gaps } from "../../machines/queries/registration.ts";
-import type { Lease } from "../../persistence/store.ts";
+import type { Lease, Store } from "../../persistence/store.ts";
 import { route } from "../core/route.ts";
 import { revocationOf, survey } from "./arrival.ts";
 import type { Mirror } from "./mirror.ts";
@@ -29,6 +30,12 @@ export async function tenureFor(services: Services, mirror: Mirror, state: RunSt
     gaps: mirror.gaps(state),
     arrival: isUnbroken ? undefined : await survey(services, state, lease, revoked),
   };
+}
+
+/** A run that only waits for a person would hold up the others of its lineage, so it is asked to let go. */
+export async function askForLease(store: Store, holderId: string): Promise<void> {
+  if ((await store.get(holderId))?.status === "running") return;
+  await store.post(holderId, { id: nanoid(), data: JSON.stringify({ type: "driver.wanted" } satisfies Input) });
 }
 
 /** Turns away bad commands before the checklist runs, so that a typo changes nothing that is stored. */

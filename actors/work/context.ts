@@ -65,7 +65,11 @@ export function createContext(
       data: optional(options.data, "data"),
       schema: schema === undefined ? undefined : jsonSchemaOf(schema, `The schema of question ${quote(name)}`),
     };
-    const question = { ...asked, fingerprint: hashOf(asked), default: optional(options.default, "default") };
+    const question = {
+      ...asked,
+      fingerprint: hashOf([asked, link.stepPrefix]),
+      default: optional(options.default, "default"),
+    };
     const answer = await link.request({ type: "ask", question, timeoutMs });
     if (!isStandard(schema)) return answer;
     // A refinement is lost in JSON Schema, so an answer can still fail here. The person is then asked again.

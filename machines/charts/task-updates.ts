@@ -45,7 +45,19 @@ export const updates = {
     task.basis = { seq: event.seq, attemptId, worker, version, inputs, constraintVersion };
     task.attempt = { id: attemptId, kind: "work", deadline };
     task.attempts++;
-    clear(task, "owes", "awaiting", "artifact", "trusted", "endedOn", "failure", "doubt", "unheard", "spared");
+    clear(
+      task,
+      "owes",
+      "awaiting",
+      "artifact",
+      "trusted",
+      "endedOn",
+      "failure",
+      "doubt",
+      "unheard",
+      "spared",
+      "unmade",
+    );
   },
   startAttempt(task: TaskContext, { attemptId, kind, deadline }: On<"attempt.started">): void {
     task.attempt = { id: attemptId, kind, deadline };
@@ -160,6 +172,9 @@ export const updates = {
     // What was doubted must still be checked or refreshed, even if its inputs turn out the same.
     if (task.doubt) clear(task, "trusted");
     reset(task, { ...cause, seq }, renew);
+  },
+  unmake(task: TaskContext): void {
+    task.unmade = true;
   },
   spare(task: TaskContext): void {
     task.offered = task.spared = true;

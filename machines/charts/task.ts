@@ -95,6 +95,7 @@ export const taskChart = setup({
     "task.expanded": stay("expand"),
     "task.collected": stay("collect"),
     "task.pruned": stay("prune"),
+    "task.unmade": stay("unmake"),
     "task.refreshRequested": stay("countRefresh"),
     "question.asked": stay("noteQuestion"),
     "budget.spent": stay("noteCost"),

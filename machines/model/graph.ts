@@ -18,7 +18,8 @@ const taskNodeSchema = z.object({
 
 export const nodeSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("fact"), id: name, fact: factSchema }),
-  z.object({ kind: z.literal("constraint"), id: name, value: json }),
+  /** `unwritten` is set on one that a correction added, which an edited plan does not remove by leaving it out. */
+  z.object({ kind: z.literal("constraint"), id: name, value: json, unwritten: z.optional(z.boolean()) }),
   taskNodeSchema,
 ]);
 

@@ -99,4 +99,12 @@ export interface AuditInput extends PendingAudit {
   error?: string;
 }
 
-export type Input = Command | AuditInput | AttemptInput | CallInput | Arrival | { type: "driver.leaving" };
+export type Input =
+  | Command
+  | AuditInput
+  | AttemptInput
+  | CallInput
+  | Arrival
+  | { type: "driver.leaving" }
+  /** Another run of the lineage has work, and asks for the lease. */
+  | { type: "driver.wanted" };

@@ -61,6 +61,8 @@ export const taskEventSchemas = [
   event("task.expanded", { name: text, children: strings, concurrency: maybe(z.number()), changed: z.boolean() }),
   event("task.collected", { name: text, versions: versionsSchema }),
   event("task.reopened", {}),
+  /** A write of the task is being undone, so it must run again even if its inputs come out the same. */
+  event("task.unmade", {}),
   event("task.pruned", { names: strings }),
   event("task.returned", { artifact: artifactSchema }),
   event("task.passed", { checks: maybe(strings), notes: maybe(strings), expiresAt: time }),

@@ -91,6 +91,8 @@ export interface TaskContext {
   /** Dependants may be resting on an earlier value while this one is refreshed. */
   offered?: boolean;
   pinned?: boolean;
+  /** One of its writes was undone since it last started. */
+  unmade?: boolean;
   /** The latest change reached it, but its inputs turned out the same. */
   spared?: boolean;
   doubt?: "doubted" | "expired";

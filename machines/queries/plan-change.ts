@@ -55,7 +55,10 @@ export function planOf(state: RunState, { corrected }: { corrected: boolean }): 
 const defined = <const T extends object>(record: T): T =>
   Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined)) as T;
 
-const definitionOf = (node: Node | undefined): unknown => (node?.kind === "task" ? node.task : node);
+const definitionOf = (node: Node | undefined): unknown =>
+  node?.kind === "constraint" ? { ...node, unwritten: undefined } : node?.kind === "task" ? node.task : node;
+
+const isWritten = (node: Node): boolean => !isChild(node) && !(node.kind === "constraint" && node.unwritten);
 
 /** Checks the step from the current plan to `next`, which has the shape of a plan, and says what it would do. */
 export function changeTo(state: RunState, policy: Policy, next: Plan, invalidate: readonly string[] = []): PlanChange {
@@ -63,7 +66,7 @@ export function changeTo(state: RunState, policy: Policy, next: Plan, invalidate
   const nextNodes = nodesOf(next);
   const nextIds = new Set(nextNodes.map((node) => node.id));
   const put = nextNodes.filter((node) => !sameJson(definitionOf(node), definitionOf(nodes.get(node.id))));
-  const remove = [...nodes.values()].filter((node) => !isChild(node) && !nextIds.has(node.id)).map((node) => node.id);
+  const remove = [...nodes.values()].filter((node) => isWritten(node) && !nextIds.has(node.id)).map((node) => node.id);
   const added = put.filter((node) => !nodes.has(node.id)).map((node) => node.id);
   limitTasks(nodes.size + added.length - remove.length, policy.limits);
   refuse("invalid_patch", [...planProblems(next), ...put.flatMap((node) => problemsOfNew(state, policy, node))]);

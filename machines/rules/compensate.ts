@@ -22,10 +22,11 @@ export function* compensate(state: RunState, env: Env): Events {
   for (const effect of [...toUndo].sort((a, b) => orderOf(b) - orderOf(a))) {
     const { task, released } = effectOf(state, effect).context;
     const isLater = (id: string): boolean => orderOf(id) > orderOf(effect);
-    const offspring = withOffspring(state, childrenOf(state, task));
+    // Between parent and child, whichever wrote later may have built on the other.
+    const family = new Set([...withOffspring(state, childrenOf(state, task)), ...parentsOf(state, task)]);
     // A removed task has no descendants left to ask for, so every later write is taken for one of theirs.
     const below = state.graph.nodes.has(task)
-      ? [...writesOf(state, downstream(state, task)), ...writesOf(state, offspring).filter(isLater)]
+      ? [...writesOf(state, downstream(state, task)), ...writesOf(state, family).filter(isLater)]
       : [...state.effects.keys()].filter((id) => isLater(id) && effectOf(state, id).context.task !== task);
     const undoable = below.filter((id) => isUndoable(state, env, id));
 
@@ -83,10 +84,14 @@ function holdsUp(state: RunState, id: string): boolean {
 const writesOf = (state: RunState, tasks: Set<string>): string[] =>
   [...tasks].flatMap((id) => (state.node(id).context.pinned ? [] : [...state.index.effectsOf(id)]));
 
+function parentsOf(state: RunState, task: string): string[] {
+  const parent = familyOf(state, task)?.parent;
+  return parent === undefined ? [] : [parent, ...parentsOf(state, parent)];
+}
+
 /** All that comes after a task: its descendants and their children, and for a child whatever follows its parent. */
 function downstream(state: RunState, task: string): Set<string> {
-  const parents: string[] = [];
-  for (let id = familyOf(state, task)?.parent; id !== undefined; id = familyOf(state, id)?.parent) parents.push(id);
+  const parents = parentsOf(state, task);
   const after = [...descendantsOf(state, [task, ...parents])].filter((id) => !parents.includes(id));
   const found = withOffspring(state, after);
   found.delete(task);
@@ -97,8 +102,12 @@ function downstream(state: RunState, task: string): Set<string> {
 function* releaseFor(state: RunState, env: Env, ancestor: string, effects: string[]): Events {
   const owners = [...new Set(effects.map((id) => effectOf(state, id).context.task))];
   const cause = { kind: "changed", node: ancestor } as const;
-  const affected = descendantsOf(state, owners);
+  // A new epoch would redo all of a parent's children, among them the one that is waiting for this.
+  const parents = parentsOf(state, ancestor).filter((id) => owners.includes(id));
+  const affected = new Set([...parents, ...descendantsOf(state, owners)]);
   for (const effect of effects) yield { type: "effect.released", effect, reason: "ancestor" };
-  for (const task of owners) if (state.graph.nodes.has(task)) yield { type: "task.revised", task, cause };
+  for (const task of owners.filter((id) => state.graph.nodes.has(id))) {
+    yield parents.includes(task) ? { type: "task.unmade", task } : { type: "task.revised", task, cause };
+  }
   yield* broadcast(state, env, affected, cause);
 }

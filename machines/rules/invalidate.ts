@@ -21,7 +21,7 @@ export function* correct(
 ): Events {
   // A constraint that a task looked for and did not find can be set, though the plan never named it.
   const isNew = !state.graph.nodes.has(id) && id !== "" && [...state.index.readers(id)].length > 0;
-  const node: Node = isNew ? { kind: "constraint", id, value } : findNode(state, id);
+  const node: Node = isNew ? { kind: "constraint", id, value, unwritten: true } : findNode(state, id);
   const { revision } = state.node(id).context;
   if (expectedVersion !== undefined && expectedVersion !== revision) {
     const remedy = "Read it again with explain() and correct it from there.";
@@ -103,7 +103,7 @@ function versionSeen(state: RunState, dependant: string, id: string): string | u
 export function* settleInputs(state: RunState, task: string): Events {
   const { status, context } = state.node(task);
   if ((status !== "dirty" && status !== "quarantined") || state.index.unsettledSources(task) > 0) return;
-  const same = hasSameInputs(state, task) && !isAbandoned(state, task);
+  const same = !context.unmade && hasSameInputs(state, task) && !isAbandoned(state, task);
   // A parent without a result runs again, and may then want other children, so its groups stay closed until it says.
   const hasResult = context.trusted || status === "quarantined";
   if (same && hasResult && context.groups) {

@@ -17,6 +17,15 @@ export function* takeQuestion(
   task: string,
   { question, timeoutMs }: Extract<Request, { type: "ask" }>,
 ): Events {
+  const problem =
+    question.schema === undefined || question.default === undefined
+      ? undefined
+      : misfit(question.schema, question.default);
+  if (problem !== undefined)
+    throw new RestitchError(
+      "invalid_value",
+      `The default of ${quote(question.name)} does not fit its schema: ${problem}`,
+    );
   const before = askedBefore(state, task, question.fingerprint);
   if (before && before.status !== "open") return;
   const isAwaited = (id: string): boolean =>

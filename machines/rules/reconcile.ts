@@ -5,7 +5,14 @@ import type { EffectPolicy } from "../model/policy.ts";
 import type { Env, RunState } from "../model/state.ts";
 import { didYouMean, quote } from "../model/suggest.ts";
 import { storeValue } from "../moves/store-value.ts";
-import { effectOf, effectPolicy, idempotencyKeyOf, nextCall, wasUndoRefused } from "../queries/effects.ts";
+import {
+  effectOf,
+  effectPolicy,
+  idempotencyKeyOf,
+  isUncalledFor,
+  nextCall,
+  wasUndoRefused,
+} from "../queries/effects.ts";
 
 const maxMisses = 3;
 const maxResends = 2;
@@ -88,7 +95,8 @@ export function* resolve(
     yield outcome === "done"
       ? { type: "effect.done", effect, by: "person", receipt: yield* storeValue(state, receipt) }
       : { type: "effect.absent", effect, by: "person" };
-  } else if (outcome === "keep") yield { type: "effect.kept", effect, args: wish?.args };
+  } else if (outcome === "keep" || (outcome === "redo" && isUncalledFor(state, context)))
+    yield { type: "effect.kept", effect, args: wish?.args };
   else if (outcome === "redo" || (outcome === "absent" && !undo)) yield { type: "effect.forgotten", effect, outcome };
   else if (outcome !== "retry") yield { type: "effect.compensated", effect, by: "person" };
   else if (!undo)
