@@ -89,3 +89,24 @@ test("a forEach collects the new value of a child that was invalidated", async (
   expect((await run.settled()).outputs.each).toEqual([2]);
   await runtime.close();
 });
+
+test("undoing an ancestor's write leaves a corrected child pinned", async () => {
+  const write = { name: "write", execute: () => null, compensate: () => {} };
+  const runtime = createRuntime({
+    effects: [write],
+    workers: {
+      list: (ctx) => ctx.effect(write, ctx.inputs.fact).then(() => [{ id: "a" }]),
+      each: (ctx) => ctx.effect(write, null).then(() => 1),
+    },
+  });
+  const tasks = [
+    { id: "list", dependsOn: ["fact"] },
+    { id: "each", forEach: { from: "list", key: "id" } },
+  ];
+  const run = await runtime.start(planOf(tasks, { facts: { fact: { value: 1 } } }));
+  await run.settled();
+  await run.correct("each[a]", 5);
+  await run.correct("fact", 2);
+  expect((await run.settled()).outputs.each).toEqual([5]);
+  await runtime.close();
+});
