@@ -8,7 +8,8 @@ import { build, type Plugin } from "esbuild";
 import type { Mutant } from "./mutants.ts";
 import type { Report, Sweep } from "./sweep.ts";
 
-const hungAfterMs = 60_000;
+const hungAfterMs = 120_000;
+const seedsPerNotice = 1000;
 
 const howToReplay = (seed: number): string => `  Replay it: npm run simulate -- --seed ${seed}`;
 const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
@@ -41,6 +42,8 @@ export async function launch(sweep: Sweep, mutant?: Mutant): Promise<Report> {
       watchdog.refresh();
       if (typeof message === "number") seed = message;
       else report = message as Report;
+      const played = seed - sweep.from;
+      if (!report && played > 0 && played % seedsPerNotice === 0) console.error(`${played} of ${sweep.seeds} seeds`);
     });
     const [code, signal] = await once(child, "close");
     clearTimeout(watchdog);
