@@ -122,7 +122,7 @@ function Checks({ task: { review, acceptance }, explanation }: { task: Task; exp
             checks.length > 0 ? (
               <Lines of={checks} />
             ) : explanation.status === "verified" ? (
-              "It has no checks"
+              "No checks"
             ) : (
               "Nothing so far"
             ),
