@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError } from "commander";
 import { missedBy } from "./coverage.ts";
 import { describeFailure, launch } from "./launch.ts";
-import { mutants } from "./mutants.ts";
+import { hunt, mutants } from "./mutants.ts";
 
 /** A shorter sweep may miss a rare event by chance. */
 const seedsForCoverage = 500;
@@ -22,7 +22,7 @@ const options = new Command("npm run simulate --")
 
 if (options.mutants) {
   for (const mutant of mutants) {
-    const [failure] = (await launch({ from: options.from, seeds: options.seeds, maxFailures: 1 }, mutant)).failures;
+    const [failure] = (await launch({ ...hunt, from: options.from }, mutant)).failures;
     const verdict = failure ? `seed ${failure.seed} breaks "${failure.invariant}": ${failure.message}` : "NOT CAUGHT";
     console.log(`${mutant.name}: ${verdict}`);
     if (!failure || !mutant.breaks.includes(failure.invariant)) process.exitCode = 1;

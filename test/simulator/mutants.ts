@@ -8,6 +8,9 @@ export interface Mutant {
   breaks: string[];
 }
 
+/** It stops at the first catch. The limit is generous, since any change to the runtime reshuffles what each seed does. */
+export const hunt = { from: 1, seeds: 5000, maxFailures: 1 };
+
 export const mutants: Mutant[] = [
   {
     name: "no fencing",

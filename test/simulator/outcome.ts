@@ -15,7 +15,8 @@ export function checkOutcome(world: World, service: Service, expected: Expectati
   const live = service.writes.filter(({ isLive }) => isLive);
   const standing = live.filter(({ isKept, kind }) => !isKept && kind.onChange !== "keep");
   // A correction leaves the writes of its task, and of the task's children, as they are.
-  const isExcused = (task: string) => expected.everPinned.has(task) || expected.everPinned.has(task.replace(/\[.*/, ""));
+  const isExcused = (task: string) =>
+    expected.everPinned.has(task) || expected.everPinned.has(task.replace(/\[.*/, ""));
   if (expected.cancelled) {
     const left = standing.find(
       ({ kind, task }) => expected.cancelled?.compensate && kind.compensates && !isExcused(task),

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { missedBy } from "./coverage.ts";
 import { describeFailure, launch } from "./launch.ts";
-import { mutants } from "./mutants.ts";
+import { hunt, mutants } from "./mutants.ts";
 
 const timeout = 900_000;
 
@@ -20,6 +20,6 @@ test("a seed gives the same trace in any process, whatever was played before it"
 });
 
 test.for(mutants)("it catches $name", { timeout }, async (mutant) => {
-  const { failures } = await launch({ from: 1, seeds: 500, maxFailures: 1 }, mutant);
+  const { failures } = await launch(hunt, mutant);
   expect(mutant.breaks).toContain(failures[0]?.invariant);
 });
