@@ -1,9 +1,9 @@
-import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { messageOf, RestitchError } from "../../machines/model/errors.ts";
 import { conform } from "../../machines/model/schema.ts";
+import { admit, newToken, Refusal } from "../node/loopback.ts";
 import { pageHtml } from "./page.ts";
 import { commandSchema, type Source } from "./source.ts";
 
@@ -22,22 +22,10 @@ const headers = {
   "x-content-type-options": "nosniff",
 };
 
-/** A request that is turned away before it reaches a run. */
-class Refusal extends Error {
-  readonly status: number;
-  readonly code: string;
-
-  constructor(status: number, code: string, message: string) {
-    super(message);
-    this.status = status;
-    this.code = code;
-  }
-}
-
 /** Serves the visualizer on loopback, by default on a free port. */
 export async function serveUi(source: Required<Source>, { port = 0 }: { port?: number } = {}): Promise<UiServer> {
   const html = await pageHtml();
-  const token = randomBytes(24).toString("base64url");
+  const token = newToken();
   const server = createServer((request, response) => {
     for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
     answer(request, response).catch((error) => fail(response, error));
@@ -73,19 +61,6 @@ export async function serveUi(source: Required<Source>, { port = 0 }: { port?: n
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
     close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),
   };
-}
-
-function admit({ headers: { host = "", origin }, url = "" }: IncomingMessage, token: string): URL {
-  // Another site's name can be pointed at loopback, but these cannot be taken. Any port will do, for SSH tunnels.
-  if (!/^(127\.0\.0\.1|localhost)(:\d{1,5})?$/.test(host))
-    throw new Refusal(403, "forbidden", "The visualizer answers only to 127.0.0.1 and localhost.");
-  if (origin !== undefined && origin !== `http://${host}`)
-    throw new Refusal(403, "forbidden", "The visualizer answers only to its own page.");
-  const address = new URL(`http://localhost${url.startsWith("/") ? url : "/"}`);
-  const [given, expected] = [Buffer.from(address.searchParams.get("token") ?? ""), Buffer.from(token)];
-  if (given.length !== expected.length || !timingSafeEqual(given, expected))
-    throw new Refusal(401, "unauthorized", "The token is missing or old. Open the URL that restitch ui printed.");
-  return address;
 }
 
 async function bodyOf(request: IncomingMessage): Promise<unknown> {
