@@ -2,7 +2,7 @@ import { type Plan, RestitchError, type Task } from "../index.ts";
 import { type Checkpoint, checkOptions, type Given, type PlanGate, type RunOptions } from "./options.ts";
 import type { TeamRunResult } from "./result.ts";
 import { carryOn, execute, planningId } from "./run-team.ts";
-import { findRun, type Team, withRuntime } from "./team.ts";
+import { findRun, isSynthesis, type Team, withRuntime } from "./team.ts";
 
 const start = (team: Team, plan: Plan, options: RunOptions): Promise<TeamRunResult> =>
   withRuntime(team, options.checkpoint?.store, async (runtime) =>
@@ -12,6 +12,18 @@ const start = (team: Team, plan: Plan, options: RunOptions): Promise<TeamRunResu
 /** What is no object is passed on as it is, for the runtime to refuse in its own words. */
 const withFrozen = (plan: Plan, frozen: boolean | undefined): Plan =>
   typeof plan === "object" && plan !== null && !Array.isArray(plan) ? { ...plan, frozen: plan.frozen ?? frozen } : plan;
+
+/** A result's plan leaves the synthesis out, so an edit of it would otherwise remove the final answer. */
+function withSynthesis(plan: Plan, current: Plan): Plan {
+  const synthesis = current.tasks.find(isSynthesis);
+  if (!synthesis || !Array.isArray(plan.tasks) || plan.tasks.some((task) => !task || isSynthesis(task))) return plan;
+  const [before, after] = [new Set(current.tasks.map(({ id }) => id)), new Set(plan.tasks.map(({ id }) => id))];
+  const dependsOn = [
+    ...(synthesis.dependsOn ?? []).filter((id) => after.has(id)),
+    ...[...after].filter((id) => !before.has(id)),
+  ];
+  return { ...plan, tasks: [...plan.tasks, { ...synthesis, dependsOn }] };
+}
 
 /** Runs tasks in the order of their dependencies, with no coordinator. */
 export async function runTasks(
@@ -46,7 +58,8 @@ export async function restore(
       return execute(runtime, await runtime.start(withFrozen(plan, true), { id }), options);
     if (!stored && (await findRun(runtime, planningId(id))))
       return carryOn(runtime, id, await runtime.restore(planningId(id)), options);
-    const edited = plan === undefined ? plan : withFrozen(plan, (await stored?.plan())?.frozen);
+    const current = await stored?.plan();
+    const edited = plan && current ? withSynthesis(withFrozen(plan, current.frozen), current) : plan;
     return execute(runtime, await runtime.restore(id, { plan: edited }), options);
   });
 }

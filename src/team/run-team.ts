@@ -15,7 +15,8 @@ export async function runTeam(team: Team, goal: string, options: RunTeamOptions 
   checkOptions("runTeam", team, options, ["planOnly", "onPlanReady", "shortcut", "facts", "constraints", "budget"]);
   if (typeof goal !== "string" || goal.trim() === "")
     throw new RestitchError("invalid_argument", "runTeam needs a goal: say in words what the team is to do.");
-  const { checkpoint, planOnly = false, shortcut = true, facts, constraints, budget } = options;
+  const { checkpoint, planOnly = false, shortcut = true, constraints, budget } = options;
+  const facts = unlessEmpty(options.facts);
   const id = checkpoint?.runId ?? crypto.randomUUID();
 
   return withRuntime(team, checkpoint?.store, async (runtime) => {
@@ -29,12 +30,8 @@ export async function runTeam(team: Team, goal: string, options: RunTeamOptions 
     const alone = runtime.validate({ version: 1, goal, facts, constraints, budget, tasks: [direct] });
 
     const existing = await findRun(runtime, id);
-    if (existing && (planOnly || (await existing.plan()).goal !== goal))
-      throw new RestitchError(
-        "run_exists",
-        `Run "${id}" exists, and was started for something else. Use another runId.`,
-      );
-    if (existing) return execute(runtime, await runtime.restore(id), options);
+    if (existing && planOnly) throw startedOtherwise(id);
+    if (existing) return execute(runtime, await rejoin(runtime, existing, alone), options);
 
     if (shortcut && !planOnly && isSimple(goal)) {
       if (await isRejected(alone, options)) return rejected(unrun(alone));
@@ -53,6 +50,26 @@ export async function runTeam(team: Team, goal: string, options: RunTeamOptions 
     const plan: Plan = { version: 1, goal, constraints, budget, frozen: true, tasks: [task] };
     return carryOn(runtime, id, await runtime.start(plan, { id: planningId(id), lineageId: id }), options);
   });
+}
+
+const unlessEmpty = (facts: Given["facts"]): Given["facts"] => (JSON.stringify(facts) === "{}" ? undefined : facts);
+
+const startedOtherwise = (id: string): RestitchError =>
+  new RestitchError(
+    "run_exists",
+    `Run "${id}" exists, and was not started with this goal, facts, constraints and budget. Use another runId, or restore it with an edited plan.`,
+  );
+
+/** Restores a run that was started on the same terms. `start` compares them, given the run's first tasks. */
+async function rejoin(runtime: Runtime, run: Run, terms: Plan): Promise<Run> {
+  for await (const event of run.events()) {
+    if (event.type !== "run.created") continue;
+    return runtime.start({ ...terms, tasks: event.plan.tasks }, { id: run.id }).catch((error: unknown) => {
+      const differs = error instanceof RestitchError && (error.code === "run_exists" || error.code === "invalid_plan");
+      throw differs ? startedOtherwise(run.id) : error;
+    });
+  }
+  throw startedOtherwise(run.id);
 }
 
 function freeId(id: string, { facts = {}, constraints = {} }: Given): string {
@@ -74,7 +91,7 @@ export async function carryOn(
   const draft = {
     version: 1 as const,
     goal,
-    facts: facts && Object.keys(facts).length > 0 ? facts : undefined,
+    facts: unlessEmpty(facts),
     constraints,
     budget,
   };

@@ -342,6 +342,39 @@ describe("a checkpoint", () => {
     expect(callers.join()).toBe(calls);
   });
 
+  test.each([goal, simpleGoal])("of %j is not passed off as the answer to other terms", async (text) => {
+    const { team, callers } = await setUp();
+    const checkpoint = { store: memoryStore(), runId: "terms" };
+    const terms = {
+      checkpoint,
+      facts: { city: { value: "Oslo" } },
+      constraints: { tone: "Dry" },
+      budget: { cost: 1e6 },
+    };
+    const { outputs } = await runTeam(team, text, terms);
+    const calls = callers.length;
+    for (const other of [
+      { facts: { city: { value: "Rome" } } },
+      { facts: {} },
+      { constraints: { tone: "Warm" } },
+      { budget: undefined },
+    ])
+      await expect(runTeam(team, text, { ...terms, ...other })).rejects.toMatchObject({ code: "run_exists" });
+    expect([(await runTeam(team, text, terms)).outputs, callers.length]).toEqual([outputs, calls]);
+  });
+
+  test("of runTeam keeps its synthesis when it is restored with its plan, edited or not", async () => {
+    const { team, callers, requests } = await setUp();
+    const checkpoint = { store: memoryStore(), runId: "edited" };
+    const { plan } = await runTeam(team, goal, { checkpoint });
+    expect((await restore(team, { checkpoint, plan })).agentResults.coordinator.output).toBe("synthesis 5");
+
+    const tasks = [plan.tasks[0], { id: "added", description: "More.", assignee: "writer" }];
+    const { agentResults } = await restore(team, { checkpoint, plan: { ...plan, tasks } });
+    expect([callers.slice(5), agentResults.coordinator.output]).toEqual([["writer", "synthesis"], "synthesis 7"]);
+    expect(requests[6].prompt).toContain("writer 6");
+  });
+
   test("of a preview restores to a preview", async () => {
     const { team, checkpoint, callers } = await interruptedAt("plan", ({ team }, options) =>
       runTeam(team, goal, { ...options, planOnly: true }),
