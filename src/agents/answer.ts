@@ -12,6 +12,7 @@ export interface Shape<Parsed, Value> {
 }
 
 export const cutShort = "The answer was cut short at the limit of output tokens.";
+const several = "The answer holds several different JSON values. Give exactly one.";
 
 function describe(issues: readonly StandardSchemaV1.Issue[]): string {
   const problems = issues.slice(0, 8).map(({ path = [], message }) => {
@@ -19,6 +20,15 @@ function describe(issues: readonly StandardSchemaV1.Issue[]): string {
     return place === "" ? message : `${place}: ${message}`;
   });
   return `The JSON does not fit the schema: ${problems.join("; ")}.`;
+}
+
+const isObject = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** Whether a value that does not fit may be the real answer, and the one that fits a quotation or a citation. */
+function rivals(misfit: unknown, fit: unknown): boolean {
+  if (isObject(misfit) && isObject(fit)) return Object.keys(misfit).some((key) => Object.hasOwn(fit, key));
+  return Array.isArray(fit) && JSON.stringify(misfit).length > JSON.stringify(fit).length;
 }
 
 /** The one value in a reply that has the shape, or what to tell the model. */
@@ -35,7 +45,9 @@ export async function readAnswer<Parsed, Value>(reply: Reply, shape: Shape<Parse
   );
   const fitting = checked.flatMap(({ raw, result }) => (result.issues ? [] : [{ raw, parsed: result.value }]));
   // A reviewer may quote a verdict from the work that it reviews, so neither the first nor the last can be trusted.
-  if (fitting.length > 1) return { problem: "The answer holds several different JSON values. Give exactly one." };
+  if (fitting.length > 1) return { problem: several };
   const [only] = fitting;
-  return only ? shape.accept(only.parsed, only.raw) : { problem: describe(checked[0]?.result.issues ?? []) };
+  if (!only) return { problem: describe(checked[0]?.result.issues ?? []) };
+  const issues = checked.find(({ raw, result }) => result.issues && rivals(raw, only.raw))?.result.issues;
+  return issues ? { problem: `${several} ${describe(issues)}` } : shape.accept(only.parsed, only.raw);
 }

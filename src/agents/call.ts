@@ -27,6 +27,8 @@ export interface ToolCall {
   id: string;
   name: string;
   input: Json;
+  /** Set if the SDK could not read the call, whose input is then the text that the model wrote. */
+  invalid?: boolean;
 }
 
 /** One answer of a model, as its step remembers it. */
@@ -90,7 +92,7 @@ export async function callModel(
     text: result.text,
     toolCalls: result.toolCalls
       .filter(({ providerExecuted }) => !providerExecuted)
-      .map(({ toolCallId, toolName, input }) => ({ id: toolCallId, name: toolName, input })),
+      .map(({ toolCallId, toolName, input, invalid }) => ({ id: toolCallId, name: toolName, input, invalid })),
     finishReason: result.finishReason,
     messages,
     tokenUsage: spend(result.usage, JSON.stringify(messages)),

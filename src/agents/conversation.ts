@@ -3,7 +3,7 @@ import { type FailureKind, TaskFailure, type WorkerContext } from "../index.ts";
 import { cutShort, readAnswer, type Shape } from "./answer.ts";
 import { callModel, type ModelOptions, type Reply } from "./call.ts";
 import { connect } from "./connect.ts";
-import { Toolbox, type Tools } from "./tools.ts";
+import { type EarlierWrite, Toolbox, type Tools } from "./tools.ts";
 
 export interface Opening {
   /** Names the conversation's steps. Within one attempt, or its resumption, the same name is the same conversation. */
@@ -11,6 +11,7 @@ export interface Opening {
   system: string;
   prompt: string;
   tools?: Tools;
+  earlierWrites?: EarlierWrite[];
   maxTurns?: number;
 }
 
@@ -23,7 +24,7 @@ async function open(
 ) {
   const { name, prompt, tools, maxTurns = 20 } = opening;
   const connection = await connect(options.model);
-  const toolbox = new Toolbox(connection, ctx, tools ?? {});
+  const toolbox = new Toolbox(connection, ctx, tools ?? {}, opening.earlierWrites);
   // Asked for in words, since providers' own JSON modes differ in the schemas that they take and some exclude tools.
   const format =
     schema &&

@@ -16,6 +16,14 @@ export interface WritingTool<Args = unknown, Receipt = unknown> {
 export const writingTool = <Args, Receipt>(tool: WritingTool<Args, Receipt>): WritingTool => tool as WritingTool;
 
 export type Tools = Record<string, Tool | WritingTool>;
+
+/** A write of the task that was live when a conversation began. */
+export interface EarlierWrite {
+  name: string;
+  key?: string;
+  args?: Json;
+}
+
 type Output = ToolResultPart["output"];
 
 export const isWriting = (tool: Tool | WritingTool): tool is WritingTool => "effect" in tool;
@@ -29,18 +37,26 @@ const sortKeys = (_key: string, value: unknown): unknown =>
     ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
     : value;
 
+function freePlace(taken: ReadonlyMap<string, unknown>): string {
+  let place = "";
+  for (let count = 2; taken.has(place); count++) place = String(count);
+  return place;
+}
+
 /** The tools of one conversation. */
 export class Toolbox {
   readonly #connection: Connection;
   readonly #ctx: WorkerContext;
   readonly #tools: Tools;
+  readonly #earlier: readonly EarlierWrite[];
   /** For each effect, the arguments that each of its keys has been used with. */
   readonly #written = new Map<string, Map<string, string>>();
 
-  constructor(connection: Connection, ctx: WorkerContext, tools: Tools) {
+  constructor(connection: Connection, ctx: WorkerContext, tools: Tools, earlier: readonly EarlierWrite[] = []) {
     this.#connection = connection;
     this.#ctx = ctx;
     this.#tools = tools;
+    this.#earlier = earlier;
   }
 
   /** The tools as the SDK is shown them: it neither runs them nor parses their input, so a step holds plain JSON. */
@@ -63,11 +79,13 @@ export class Toolbox {
     return { role: "tool", content };
   }
 
-  async #run(step: string, { id, name, input }: ToolCall, messages: ModelMessage[]): Promise<Output> {
+  async #run(step: string, { id, name, input, invalid }: ToolCall, messages: ModelMessage[]): Promise<Output> {
     const ctx = this.#ctx;
     const { sdk, redact } = this.#connection;
     const tool = Object.hasOwn(this.#tools, name) ? this.#tools[name] : undefined;
     if (!tool) return mistake(`There is no tool "${name}". The tools are: ${Object.keys(this.#tools).join(", ")}.`);
+    // A plain JSON Schema validates nothing, so it would let this through.
+    if (invalid) return mistake("The input does not fit the tool's schema: it is not valid JSON.");
     const parsed = (await sdk.asSchema(tool.inputSchema).validate?.(input)) ?? { success: true, value: input };
     if (!parsed.success) return mistake(`The input does not fit the tool's schema: ${parsed.error.message}`);
 
@@ -105,14 +123,22 @@ export class Toolbox {
 
   /**
    * A retried model makes up new call ids and may reword its arguments, so neither can be a write's identity.
-   * That is the effect's own key, or else the write's place among those of its kind.
+   * That is the effect's own key, or that of an earlier write with these arguments, or else the first free place.
    */
   async #write(effect: Effect<unknown, unknown>, args: unknown): Promise<Output> {
     const written = this.#written.get(effect.name) ?? new Map<string, string>();
     this.#written.set(effect.name, written);
     const text = JSON.stringify(args, sortKeys);
     const repeated = [...written].find(([, earlier]) => earlier === text)?.[0];
-    const key = effect.key?.(args) ?? repeated ?? (written.size === 0 ? "" : String(written.size + 1));
+    const earlier = this.#earlier.find(
+      (each) => each.name === effect.name && JSON.stringify(each.args, sortKeys) === text,
+    )?.key;
+    const known =
+      effect.key?.(args) ?? repeated ?? (earlier === undefined || written.has(earlier) ? undefined : earlier);
+    // Another call has taken its place, but the write was kept, so a new place would make it twice.
+    if (known === undefined && earlier !== undefined && effect.onChange === "keep")
+      return outputOf("This write has already been made.");
+    const key = known ?? freePlace(written);
     if ((written.get(key) ?? text) !== text)
       return mistake(`Nothing was written: "${key}" has already been written, with ${written.get(key)}.`);
     written.set(key, text);

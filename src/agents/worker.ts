@@ -1,7 +1,9 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { FlexibleSchema } from "ai";
 import { type Feedback, RestitchError, type Worker, type WorkerContext } from "../index.ts";
 import type { ModelOptions } from "./call.ts";
-import { askForJson, askForText, type Opening, preparing } from "./conversation.ts";
+import { connect } from "./connect.ts";
+import { askForJson, askForText, type Opening } from "./conversation.ts";
 import { assignmentOf, groundOf, groundRules, sections } from "./prompt.ts";
 import { isWriting, type Tools } from "./tools.ts";
 
@@ -25,7 +27,7 @@ export type Agent = Exclude<Worker, (ctx: WorkerContext) => unknown> & { descrip
 
 const role = `You carry out one task of a larger plan. Your final answer is the task's result, which other tasks will use, so give the result alone. ${groundRules}`;
 const writeAgain =
-  "Call again, with the same input, each writing tool whose write should stand. An identical write is not made twice.";
+  "The writes in the handoff that have `args` are from earlier attempts at this task. For each that should stand, call its tool again with exactly that input: an identical write is not made twice. One that you leave out may be undone.";
 
 const handoffChars = 8000;
 
@@ -48,6 +50,20 @@ function checkOptions({ tools = {}, maxTurns = 1 }: Pick<ModelWorkerOptions, "to
   }
 }
 
+/** Refuses, before a run starts, a model that cannot be called and a schema that it cannot be shown. */
+async function prepare({ model, output, tools = {} }: ModelWorkerOptions<unknown>): Promise<void> {
+  const { sdk } = await connect(model);
+  const inputs = Object.entries(tools).map(([name, tool]) => [`The tool "${name}"`, tool.inputSchema] as const);
+  for (const [owner, schema] of [["A model worker's `output`", output] as const, ...inputs]) {
+    try {
+      if (schema) await sdk.asSchema(schema as FlexibleSchema).jsonSchema;
+    } catch (cause) {
+      const message = `${owner} needs a Standard Schema that can be written as JSON Schema: ${(cause as Error).message}`;
+      throw new RestitchError("invalid_config", message, { cause });
+    }
+  }
+}
+
 /** A worker that has a model do its task. Each model call and each read is a step, and each write an effect. */
 export function modelWorker<Output = string>(options: ModelWorkerOptions<Output> = {}): Agent {
   checkOptions(options);
@@ -56,10 +72,18 @@ export function modelWorker<Output = string>(options: ModelWorkerOptions<Output>
 
   async function run(ctx: WorkerContext): Promise<unknown> {
     const lessons = ctx.feedback.filter(isLesson);
-    const { facts, finished, unfinished, expired, writes } = await ctx.handoff({ maxChars: handoffChars });
+    // Steps outlive a failed attempt. Under the same name a retry would replay the answer that failed.
+    // A child of `forEach` also has its parent's feedback, whose attempts are numbered apart.
+    const { source = "worker", attempt = 0 } = lessons.at(-1) ?? {};
+    const name = `conversation ${source} ${attempt}`;
+    const brief = () => ctx.handoff({ maxChars: handoffChars });
+    // Writes change the handoff, and a resumed conversation must open as it did at first.
+    const { facts, finished, unfinished, expired, writes } = await (effects.length > 0
+      ? ctx.step(`${name} handoff`, brief)
+      : brief());
+    const earlierWrites = writes.filter(({ args }) => args !== undefined);
     const opening: Opening = {
-      // Steps outlive a failed attempt. Under the same name a retry would replay the answer that failed.
-      name: `conversation ${lessons.at(-1)?.attempt ?? 0}`,
+      name,
       system: role,
       prompt:
         sections({
@@ -68,14 +92,15 @@ export function modelWorker<Output = string>(options: ModelWorkerOptions<Output>
           handoff: withContent({ facts, finished, unfinished, expired, writes }),
           approach: ctx.hypothesis,
           earlier_attempts: lessons.map(({ message, output, answer }) => ({ problem: message, output, answer })),
-          note: lessons.length > 0 && effects.length > 0 ? writeAgain : undefined,
+          note: earlierWrites.length > 0 && effects.length > 0 ? writeAgain : undefined,
         }) || sections({ task: ctx.task.id }),
       tools,
+      earlierWrites,
       maxTurns,
     };
     if (!output) return askForText(options, ctx, opening);
     // The runtime reads the value with the schema once more, so it gets the JSON as the model wrote it.
     return askForJson(options, ctx, opening, { schema: output, accept: (_, raw) => ({ value: raw }) }, "rejected");
   }
-  return { description, output, verify, version, effects, prepare: preparing(options), run } as Agent;
+  return { description, output, verify, version, effects, prepare: () => prepare(options), run } as Agent;
 }

@@ -79,6 +79,7 @@ describe.each(Object.keys(providers))("through %s", (provider) => {
     ["praise that is no verdict", "PASS! Looks great."],
     ["a verdict that is no boolean", '{"pass": "true"}'],
     ["a quoted pass beside a rejection", 'It claims {"pass": true}, but {"pass": false, "issues": ["No"]}'],
+    ["a quoted pass beside a faulty rejection", 'It claims {"pass": true, "issues": []}, but {"pass": false}'],
   ])("%s verifies nothing, and dependants do not run", async (_, verdict) => {
     const { model, requests } = await serve(() => verdict, provider);
     const result = await review(model);

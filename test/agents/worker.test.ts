@@ -1,4 +1,4 @@
-import { tool } from "ai";
+import { jsonSchema, tool } from "ai";
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { modelWorker, writingTool } from "../../src/agents/index.ts";
@@ -238,6 +238,62 @@ describe("writes", () => {
     expect([result.status, result.effects[0].status, tickets.length]).toEqual(["waiting", "needsPerson", 1]);
   });
 
+  test.each([
+    ["ask", ["a", "b"], ["b", "a"]],
+    ["keep", ["a", "b"], ["b", "a"]],
+    ["keep", ["a", "b"], ["b"]],
+    ["keep", ["a"], ["reworded", "a"]],
+  ])("with onChange %s, a retry of %j as %j writes nothing again", async (onChange, first, second) => {
+    const calls = (titles) => titles.map((title) => call("open", { title }));
+    const { model } = await serve([...calls(first), "bad", ...calls(second), "good"]);
+    const { tickets, effect } = ticketService({ onChange });
+    const work = modelWorker({ model, tools: { open: opens(effect) }, verify: (text) => text === "good" });
+    const { status, effects } = await finish({ workers: { work } }, one);
+    expect([status, tickets.map(({ title }) => title), effects.length]).toEqual(["completed", first, first.length]);
+  });
+
+  test("a retry's receipts follow the arguments, not the order", async () => {
+    const calls = (...titles) => titles.map((title) => call("open", { title }));
+    const { model, requests } = await serve([...calls("a", "b"), "bad", ...calls("b", "a"), "good"]);
+    const { effect } = ticketService({ onChange: "keep" });
+    const work = modelWorker({ model, tools: { open: opens(effect) }, verify: (text) => text === "good" });
+    await finish({ workers: { work } }, one);
+    expect(requests[5].results).toEqual(['{"id":2}', '{"id":1}']);
+  });
+
+  test("after a correction the model is shown its earlier write, and can keep it", async () => {
+    const { model } = await serve(({ prompt, results }) => {
+      const shown = /"args":(\{.*?\})[\s\S]*call its tool again/.exec(prompt)?.[1];
+      return results.length > 0 ? "ok" : call("open", shown ? JSON.parse(shown) : { title: crypto.randomUUID() });
+    });
+    const { tickets, effect } = ticketService();
+    const run = await start(
+      { workers: { work: modelWorker({ model, tools: { open: opens(effect) } }) } },
+      { facts: { city: { value: "Oslo" } }, tasks: [{ id: "work", dependsOn: ["city"] }] },
+    );
+    await run.settled();
+    await run.correct("city", "Bergen");
+    const { status, tasks } = await run.settled();
+    expect([status, tasks.work.attempts, tickets.length]).toEqual(["completed", 2, 1]);
+  });
+
+  test("a conversation that is resumed after a write opens as it did", async () => {
+    const { model, requests } = await serve([call("open", { title: "a" }), { status: 503 }, "ok"]);
+    await finish({ workers: { work: modelWorker({ model, tools: { open: opens(ticketService().effect) } }) } }, one);
+    expect(requests[2].turns).toEqual(requests[1].turns);
+  });
+
+  test.each(Object.keys(providers))(
+    "input that is no JSON is not written under a plain JSON Schema (%s)",
+    async (provider) => {
+      const { model, requests } = await serve([call("open", '{"title": '), "ok"], provider);
+      const { tickets, effect } = ticketService();
+      const open = opens(effect, { inputSchema: jsonSchema({ type: "object" }) });
+      await finish({ workers: { work: modelWorker({ model, tools: { open } }) } }, one);
+      expect([tickets, requests[1].results]).toEqual([[], [expect.stringContaining("not valid JSON")]]);
+    },
+  );
+
   test.each([true, false])("a tool that needs approval waits for a person (approved: %s)", async (isApproved) => {
     const { model } = await serve([call("open", { title: "a" }), "ok"]);
     const { tickets, effect } = ticketService();
@@ -255,4 +311,30 @@ describe("writes", () => {
 test("a tool that can do nothing is refused when the worker is made", () => {
   expect(() => modelWorker({ tools: { idle: tool({ inputSchema: z.object({}) }) } })).toThrow(/"idle" needs/);
   expect(() => modelWorker({ maxTurns: 0 })).toThrow(/maxTurns/);
+});
+
+test.each([
+  [{ output: z.object({ at: z.date() }) }, /`output` needs.*Date/],
+  [{ output: { type: "object" } }, /`output` needs/],
+  [{ tools: { when: tool({ inputSchema: z.object({ at: z.date() }), execute: () => 1 }) } }, /"when" needs.*Date/],
+])("a schema that a model cannot be shown is refused before the run starts (%#)", async (options, message) => {
+  const { model } = await serve([]);
+  await expect(start({ workers: { work: modelWorker({ model, ...options }) } }, one)).rejects.toThrow(message);
+});
+
+test("a citation is not taken for the answer when the answer does not fit", async () => {
+  const { model } = await serve(['From [1], the prices are [4, "5", 6].', "[4, 5, 6]"]);
+  const work = modelWorker({ model, output: z.array(z.number()) });
+  expect((await finish({ workers: { work } }, one)).outputs.work).toEqual([4, 5, 6]);
+});
+
+test("a forEach child that fails after its parent was invalidated gets a new conversation", async () => {
+  const { model, requests } = await serve(["first", "", "mended"]);
+  const run = await start(
+    { workers: { list: () => ["x"], work: modelWorker({ model }) } },
+    { tasks: [{ id: "list" }, { id: "work", forEach: "list" }] },
+  );
+  await run.settled();
+  await run.invalidate("work", { reason: "Too vague" });
+  expect([(await run.settled()).outputs.work, requests.length]).toEqual([["mended"], 3]);
 });
