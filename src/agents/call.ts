@@ -102,12 +102,14 @@ export async function callModel(
 
 const estimate = (text: string): number => Math.ceil(text.length / 4);
 
-/** An error for the runtime to classify. Services quote the key that they refuse, so the message is cleaned. */
+/** An error for the runtime to classify. Services quote a key that they refuse, and fetch a password in an address. */
 function failureOf({ sdk, model, redact }: Connection, error: unknown): Error {
   const said = String((error as { message?: unknown } | undefined)?.message ?? JSON.stringify(error));
   const status = sdk.APICallError.isInstance(error) ? error.statusCode : undefined;
   const isRefusal = status !== undefined && status >= 400;
-  const cleaned = redact(said).replace(/\bsk-[\w*-]{12,}/g, "[redacted]");
+  const cleaned = redact(said)
+    .replace(/\bsk-[\w*-]{12,}/g, "[redacted]")
+    .replace(/:\/\/[^\s/]+@/g, "://[redacted]@");
   const message = `The model "${model.modelId}" ${isRefusal ? `answered ${status}` : "failed"}: ${cleaned}`;
   if (sdk.LoadAPIKeyError.isInstance(error)) return new TaskFailure("unauthorized", message);
   // An error event in a stream is a plain object, and a stream that breaks off has the status 200.

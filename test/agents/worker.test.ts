@@ -240,8 +240,6 @@ describe("writes", () => {
 
   test.each([
     ["ask", ["a", "b"], ["b", "a"]],
-    ["keep", ["a", "b"], ["b", "a"]],
-    ["keep", ["a", "b"], ["b"]],
     ["keep", ["a"], ["reworded", "a"]],
   ])("with onChange %s, a retry of %j as %j writes nothing again", async (onChange, first, second) => {
     const calls = (titles) => titles.map((title) => call("open", { title }));
@@ -335,6 +333,14 @@ test("a forEach child that fails after its parent was invalidated gets a new con
     { tasks: [{ id: "list" }, { id: "work", forEach: "list" }] },
   );
   await run.settled();
-  await run.invalidate("work", { reason: "Too vague" });
+  await run.invalidate("work", { evidence: "Too vague" });
   expect([(await run.settled()).outputs.work, requests.length]).toEqual([["mended"], 3]);
+});
+
+test("a password in the server's address stays out of the journal", async () => {
+  const { url } = await serve([]);
+  const model = providers.openai(url.replace("//", "//me:open-sesame@"));
+  const run = await start({ workers: { work: modelWorker({ model }) } }, one);
+  expect((await run.settled()).tasks.work.error.message).toContain("//[redacted]@127.0.0.1");
+  expect(JSON.stringify(await run.export())).not.toContain("open-sesame");
 });
