@@ -327,14 +327,19 @@ test("a citation is not taken for the answer when the answer does not fit", asyn
 });
 
 test("a forEach child that fails after its parent was invalidated gets a new conversation", async () => {
-  const { model, requests } = await serve(["first", "", "mended"]);
+  const { model, requests } = await serve(["first", "second", "", "mended"]);
   const run = await start(
     { workers: { list: () => ["x"], work: modelWorker({ model }) } },
     { tasks: [{ id: "list" }, { id: "work", forEach: "list" }] },
   );
   await run.settled();
-  await run.invalidate("work", { evidence: "Too vague" });
-  expect([(await run.settled()).outputs.work, requests.length]).toEqual([["mended"], 3]);
+  // The parent is now on its second attempt, and the new child is about to be.
+  await run.correct("list", ["y"]);
+  await run.settled();
+  await run.invalidate("work", { evidence: ["Too vague"] });
+  const { outputs, tasks } = await run.settled();
+  const child = Object.entries(tasks).findLast(([id]) => id.startsWith("work["))[1];
+  expect([outputs.work, requests.length, child.attempts]).toEqual([["mended"], 4, 3]);
 });
 
 test("a password in the server's address stays out of the journal", async () => {
