@@ -106,8 +106,9 @@ class Story {
       while (!this.#cluster.isHealthy) await world.sleep(100);
       const { run, runtime } = world.random.pick(this.#cluster.ready);
       // A sender that died leaves its message to whoever drives next.
-      if (await hasMail()) await world.sleep(100).then(() => runtime.restore(runId));
-      const result = await run.settled();
+      if (await hasMail()) await world.sleep(100).then(() => runtime.restore(runId).catch(unlessFromStorm));
+      const result = await run.settled().catch(unlessFromStorm);
+      if (!result) continue;
       const seq = run.view.getSnapshot().seq;
       do await world.sleep(this.#service.isQuiet ? 1 : 100);
       while (!this.#service.isQuiet);
@@ -160,6 +161,11 @@ class Story {
     const { cost } = result.spent;
     world.check(cost <= this.#workers.cost.reported, "exactly once", () => `Spend was counted twice: ${cost}.`);
   }
+}
+
+/** The error of a store call that failed in the storm can reach a caller after it. */
+function unlessFromStorm(error: { code?: string }): undefined {
+  if (error.code !== "store_unavailable") throw error;
 }
 
 /** The name under which an event counts towards coverage, if it does. */
