@@ -19,13 +19,18 @@ const styles: Record<Status, string> = {
 
 const shapes = { task: ["[", "]"], fact: ["([", "])"], constraint: ["{{", "}}"] } as const;
 
+const codeOf = (character: string): string => `#${character.codePointAt(0)};`;
+
 /** Whatever Mermaid, HTML, Markdown or a terminal could act on becomes a character code or a space. */
 const asText = (text: string): string =>
   text
     .replace(/[\p{C}\p{Z}]/gu, " ")
-    .replace(/[^\p{L}\p{M}\p{N} .,/-]/gu, (character) => `#${character.codePointAt(0)};`)
+    .trim()
+    .replace(/[^\p{L}\p{M}\p{N} .,/-]/gu, codeOf)
+    // Labels are Markdown, in which these begin a list, a rule or a link.
+    .replace(/^-|(?<=^\d+|www)\./gi, codeOf)
     // Mermaid takes these words for a statement even inside quotes.
-    .replace(/(?<=direction) /gi, "#32;");
+    .replace(/(?<=direction) /gi, "#32;") || "#32;";
 
 /** A flowchart of a plan's nodes or, given their states, of a run. */
 export function mermaidOf(nodes: ReadonlyMap<string, Node>, stateOf?: (id: string) => TaskState): string {

@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
+import { nodesOf } from "../../machines/model/graph.ts";
+import { mermaidOf } from "../../src/ui/mermaid.ts";
 import { config, plan, project } from "../cli/project.ts";
 import { markup } from "./site.ts";
 
@@ -32,6 +34,21 @@ test("graph draws a plan without its workers, and its text stays text", async ()
   expect(rest).toEqual([]);
   expect(line).toMatch(/^ {2}n0\["([\w ./-]|#\d+;)+"\]$/);
   expect(line).not.toContain("direction TB");
+});
+
+test("graph keeps titles from being read as Markdown lists, rules, code or links", () => {
+  const titles = ["1. Fetch", "- Sort", "---", "    2. Rank", "See www.example.com", "Ship v1.2 to-day", "\t"];
+  const nodes = nodesOf({ version: 1, tasks: titles.map((title, index) => ({ id: `t${index}`, title })) });
+  const mermaid = mermaidOf(new Map(nodes.map((node) => [node.id, node])));
+  expect(mermaid.match(/(?<=\[").*(?="\])/g)).toEqual([
+    "1#46; Fetch",
+    "#45; Sort",
+    "#45;--",
+    "2#46; Rank",
+    "See www#46;example.com",
+    "Ship v1.2 to-day",
+    "#32;",
+  ]);
 });
 
 test.each([
