@@ -128,6 +128,21 @@ describe.skipIf(!hasChromium)("the page", { timeout: 180_000 }, () => {
     expect(await background()).toBe(light);
   });
 
+  test("counts an invalidated task among those redone, and does not offer to invalidate a constraint", async () => {
+    const { runtime, url } = await site({ workers: { default: () => 1 } });
+    await (await runtime.start({ version: 1, constraints: { tone: "dry" }, tasks: [{ id: "write" }] })).settled();
+    const { page, box, region } = await visit(url);
+    await box("write, verified").click();
+    await page.keyboard.press("i");
+    await region("Preview").getByText("1 task would be redone").waitFor();
+
+    await box("tone, verified").click();
+    await page.keyboard.press("i");
+    expect(await page.getByRole("form").count()).toBe(0);
+    await page.keyboard.press("c");
+    await page.getByRole("form", { name: "Correct tone" }).waitFor();
+  });
+
   test("marks a diagnosis, folds stages and children, and shows a plan's changes", async () => {
     const report = () => {
       throw new TaskFailure("upstream", "The totals differ", { blame: "extract" });

@@ -59,20 +59,23 @@ export function ChangeForm({ change, impact, onClose }: { change: Change; impact
       </label>
       {change === "invalidate" && isTask && (
         <label className="check">
-          <input type="checkbox" name="diagnose" /> Look for the root cause upstream first
+          <input type="checkbox" name="diagnose" /> Look for the root cause upstream first, which may redo more than the
+          preview shows
         </label>
       )}
-      <Preview impact={impact} />
+      <Preview impact={impact} isRedoneItself={change === "invalidate" && isTask} />
     </CommandForm>
   );
 }
 
-function Preview({ impact: { affected, kept, pinned, effects } }: { impact: Impact }) {
+function Preview({ impact, isRedoneItself }: { impact: Impact; isRedoneItself: boolean }) {
+  const { id, affected, kept, pinned, effects } = impact;
+  const redone = isRedoneItself ? [id, ...affected] : affected;
   return (
     <Section title="Preview">
       <div className="card" data-status="dirty">
-        <b>{counted(affected.length, "task")} would be redone</b>
-        <NodeLinks ids={affected} />
+        <b>{counted(redone.length, "task")} would be redone</b>
+        <NodeLinks ids={redone} />
         {affected.length > 0 && <p className="faint">One whose inputs come out the same is kept without running.</p>}
       </div>
       <div className="card" data-status={effects.length > 0 ? "failed" : "pending"}>

@@ -34,7 +34,11 @@ export function RunPage({ source, journal, fed }: { source: Source; journal: Jou
     send: async (command) => source.send?.(state.run.id, command),
     hindrance: hindranceOf(source, fed, cursor !== undefined),
   };
-  const begin = (change: Change): void => setForm(selected === undefined ? form : change);
+  function begin(change: Change): void {
+    if (selected === undefined) return;
+    // A constraint holds until it is corrected.
+    if (change === "correct" || state.graph.nodes.get(selected)?.kind !== "constraint") setForm(change);
+  }
   useKeys({
     Escape: () => (form ? setForm(undefined) : setSelection(undefined)),
     c: () => begin("correct"),
