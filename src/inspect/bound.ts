@@ -16,7 +16,8 @@ export function bound(value: unknown): unknown {
     }
     if (typeof item !== "object" || item === null) return typeof item === "function" ? undefined : item;
     if (depth >= deepest) return "…";
-    const plain: object = "toJSON" in item && typeof item.toJSON === "function" ? item.toJSON() : item;
+    const plain: unknown = "toJSON" in item && typeof item.toJSON === "function" ? item.toJSON() : item;
+    if (typeof plain !== "object" || plain === null) return copy(plain, depth);
     const entries: [string, unknown][] = [];
     for (const key of Array.isArray(plain) ? plain.keys() : Object.keys(plain)) {
       const child = (plain as Record<string, unknown>)[key];

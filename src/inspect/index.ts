@@ -3,7 +3,7 @@ import { RestitchError } from "../../machines/model/errors.ts";
 import { Feed, statelyUrl } from "./feed.ts";
 
 export interface InspectorOptions {
-  /** Shows the inspector here. By default it opens in a new tab, which a pop-up blocker may stop. */
+  /** Shows the inspector here. By default it opens in a new tab, at the next click if pop-ups are blocked. */
   iframe?: HTMLIFrameElement;
   /** The inspector's page, by default the one that Stately hosts. */
   url?: string;
@@ -19,8 +19,16 @@ export function statelyInspector({
   }
   const feed = new Feed();
   const { origin } = new URL(url, window.location.href);
-  const tab = iframe ? null : window.open(url, "restitch-inspector");
-  iframe?.setAttribute("src", url);
+  let tab: Window | null = null;
+  function openTab(): void {
+    tab = window.open(url, "restitch-inspector");
+    if (tab) return;
+    // Browsers block a tab that a page opens as it loads, and allow one that follows a click.
+    console.warn("The browser blocked the Stately inspector's tab. Click the page to open it, or allow pop-ups.");
+    window.addEventListener("click", openTab, { once: true, capture: true });
+  }
+  if (iframe) iframe.setAttribute("src", url);
+  else openTab();
   let stop = (): void => {};
   window.addEventListener("message", ({ data, source }) => {
     const target = iframe?.contentWindow ?? tab;

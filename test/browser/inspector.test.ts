@@ -1,5 +1,7 @@
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createRuntime } from "../../src/index.ts";
+import { bound } from "../../src/inspect/bound.ts";
+import { statelyInspector } from "../../src/inspect/index.ts";
 import { startRelay } from "../../src/inspect/relay.ts";
 import { hasChromium } from "../support/browser.ts";
 import { patiently, useBrowser } from "./setup.ts";
@@ -33,6 +35,36 @@ function expectWholeRun(messages) {
   expect(JSON.stringify(messages)).toContain("(5000 characters)");
   expect(Math.max(...messages.map((message) => JSON.stringify(message).length))).toBeLessThan(40_000);
 }
+
+test("bounding keeps what an object gives as its JSON", () => {
+  expect(bound([new Date(0), new Date(Number.NaN)])).toEqual(["1970-01-01T00:00:00.000Z", null]);
+});
+
+// Playwright turns Chromium's pop-up blocker off, so this window stands in for one that has it.
+test("a tab that the browser blocked opens at the next click, and misses nothing", async () => {
+  const tab = { postMessage: vi.fn() };
+  const open = vi.fn().mockReturnValueOnce(null).mockReturnValue(tab);
+  const window = Object.assign(new EventTarget(), {
+    open,
+    location: { href: "http://127.0.0.1/" },
+    requestIdleCallback: setImmediate,
+  });
+  const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+  vi.stubGlobal("window", window);
+  const runtime = createRuntime({ workers: { a: () => 1 }, inspect: statelyInspector({ url: "/inspector" }) });
+  onTestFinished(async () => {
+    await runtime.close();
+    vi.unstubAllGlobals();
+    warn.mockRestore();
+  });
+  await (await runtime.start({ version: 1, tasks: [{ id: "a" }] })).settled();
+  expect(warn).toHaveBeenCalledWith(expect.stringContaining("Click the page"));
+
+  window.dispatchEvent(new Event("click"));
+  window.dispatchEvent(Object.assign(new Event("message"), { data: { type: "@statelyai.connected" }, source: tab }));
+  const names = () => tab.postMessage.mock.calls.flatMap(([{ name }]) => name ?? []);
+  await expect.poll(names, patiently).toEqual(["supervisor", "a"]);
+});
 
 describe.skipIf(!hasChromium)("the Stately inspector", () => {
   const newProfile = useBrowser();
