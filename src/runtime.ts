@@ -106,7 +106,8 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       const host = await whileOpen(() => open(id));
       const edited = plan === undefined ? undefined : parsePlan(plan, policy.limits);
       const { tasks, frozen } = edited ?? (await host.read(unfinishedOf));
-      await prepare(services, tasks, frozen);
+      // A cancel in the inbox must get through. The driver asks the workers again before it dispatches anything.
+      if (edited || (await store.inbox(id)).length === 0) await prepare(services, tasks, frozen);
       if (edited) await host.deliver({ type: "edit", plan: edited });
       return whileOpen(() => drive(host));
     },

@@ -7,7 +7,7 @@ export const defaultDatabase = ".restitch/runs.db";
 /** The store that `--db` names. It is absent when there is no such file and none may be made. */
 export async function openDatabase(db: string, create: boolean): Promise<Store | undefined> {
   if (/^postgres(ql)?:\/\//i.test(db)) return (await import("../postgres.ts")).postgresStore(db);
-  if (db === "" || /^[a-z][\w+.-]+:\/\//i.test(db)) {
+  if (db === "" || /(^|\s)password\s*=/i.test(db) || /^[a-z][\w+.-]+:\/\//i.test(db)) {
     throw new RestitchError("invalid_argument", "--db takes the path of a SQLite file, or a postgres:// URL.");
   }
   if (!create && isAbsent(db)) return undefined;

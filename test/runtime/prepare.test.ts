@@ -20,3 +20,18 @@ test("a worker that refuses to run is never dispatched, whichever way the run is
   expect(await run.result()).toMatchObject({ status: "running", tasks: { b: { status: "pending", attempts: 1 } } });
   expect((await (await open(true).restore("r")).settled()).outputs).toEqual({ b: 2 });
 });
+
+test("a cancel in the inbox is applied by a restore whose workers refuse to run", async () => {
+  const store = memoryStore();
+  const first = createRuntime({ store, workers: { a: (ctx) => ctx.ask("ok", { prompt: "?" }) } });
+  await (await first.start({ version: 1, tasks: [{ id: "a" }] }, { id: "r" })).settled();
+  await first.close();
+  await store.post("r", { id: "m", data: JSON.stringify({ type: "cancel" }) });
+
+  const second = createRuntime({
+    store,
+    workers: { a: { prepare: () => Promise.reject(new Error("No key.")), run: () => 1 } },
+  });
+  onTestFinished(() => second.close());
+  expect((await (await second.restore("r")).settled()).status).toBe("cancelled");
+});
