@@ -50,6 +50,7 @@ class RunTrace implements Observer {
   readonly #attempts = new Map<string, Open>();
   readonly #calls = new Map<string, Open>();
   readonly #byId = new Map<string, Span>();
+  readonly #began = new Map<string, { id: string; kind: string; worker?: string }>();
   /** Who asked for each effect. A call that an earlier driver began has only the effect's id. */
   readonly #requests = new Map<string, { task: string; name: string }>();
 
@@ -95,6 +96,9 @@ class RunTrace implements Observer {
       case "attempt.started":
         this.#startAttempt(event.task, event.attemptId, event.kind);
         break;
+      case "task.continued":
+        this.#continueAttempt(event.task);
+        break;
       case "effect.requested":
         this.#requests.set(event.effect, { task: event.task, name: event.name });
         break;
@@ -134,7 +138,14 @@ class RunTrace implements Observer {
     return this.#tracer.startSpan(name, { attributes: { ...this.#ids, ...attributes } }, within);
   }
 
+  /** An attempt that outlives a wait gets a span in the new trace too. */
+  #continueAttempt(task: string): void {
+    const began = this.#began.get(task);
+    if (began && !this.#attempts.has(task)) this.#startAttempt(task, began.id, began.kind, began.worker);
+  }
+
   #startAttempt(task: string, id: string, kind: string, worker?: string): void {
+    this.#began.set(task, { id, kind, worker });
     const span = this.#start("restitch.attempt", undefined, {
       "restitch.task.id": task,
       "restitch.attempt.id": id,

@@ -17,7 +17,7 @@ const main = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url
 
 /** Starts the built CLI. `output` is all that it has printed. */
 export function restitch(args: string[], env: Record<string, string> = {}, cwd?: string) {
-  const child = spawn(process.execPath, [main, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
+  const child = spawn(process.execPath, [main, ...args], { cwd, env });
   const call = {
     pid: child.pid,
     stdout: "",

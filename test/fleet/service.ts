@@ -18,6 +18,8 @@ export async function startService() {
     url: "",
     visits: [] as (Call & { at: number })[],
     writes: [] as Call[],
+    /** Runs before a visit is answered. */
+    onVisit: (_: Call): unknown => undefined,
     /** Runs after a write is made and before it is answered. */
     onWrite: (_: Call): unknown => undefined,
     visitorsOf: (name: string) => service.visits.filter((visit) => visit.name === name).map(({ pid }) => pid),
@@ -37,6 +39,7 @@ export async function startService() {
     async "/visit"(call: Call) {
       service.visits.push({ ...call, at: performance.now() });
       await held.get(call.name);
+      await service.onVisit(call);
       return call.pid;
     },
     async "/write"(call: Call) {

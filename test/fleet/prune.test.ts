@@ -1,0 +1,76 @@
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { createRuntime, defineEffect, TaskFailure } from "../../src/index.ts";
+import { sqliteStore } from "../../src/sqlite.ts";
+import { restitch } from "./fleet.ts";
+
+const folder = mkdtempSync(join(tmpdir(), "restitch-prune-"));
+afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+async function prune(db: string, ...flags: string[]) {
+  const call = restitch(["prune", "--db", db, "--json", ...flags], {}, folder);
+  return { code: await call.exited, ...JSON.parse(call.stdout) };
+}
+
+const send = defineEffect({ name: "send", execute: () => Promise.reject(new Error("connection reset")) });
+const workers = {
+  fine: () => 1,
+  refused: () => Promise.reject(new TaskFailure("refused", "no")),
+  asks: (ctx) => ctx.ask("go", { prompt: "Go on?" }),
+  doubtful: (ctx) => ctx.effect(send, {}),
+};
+
+test("deletes ended runs, and spares those that still matter", { timeout: 180_000 }, async () => {
+  const db = join(folder, "runs.db");
+  const store = sqliteStore(db);
+  const runtime = createRuntime({ store, workers, effects: [send] });
+  async function make(id: string, assignee: string) {
+    const run = await runtime.start({ version: 1, tasks: [{ id: "job", assignee }] }, { id });
+    await run.settled();
+    await run.suspend();
+    return run;
+  }
+  for (const id of ["done", "mailed", "held"]) await make(id, "fine");
+  await make("failed", "refused");
+  await make("waiting", "asks");
+  const doubtful = await make("doubtful", "doubtful");
+  await doubtful.cancel();
+  await doubtful.settled();
+  await store.post("mailed", { id: "1", data: JSON.stringify({ type: "invalidate", id: "job" }) });
+  await store.acquire("held", 600_000);
+  const record = await store.get("done");
+  await store.create({ ...record, id: "newer", lineageId: "newer", format: 999, entries: [] });
+  // More than one page of the listing.
+  for (let n = 0; n < 510; n++)
+    await store.create({ ...record, id: `old-${n}`, lineageId: "old", updatedAt: 1, entries: [] });
+  const left = async () => (await runtime.list({ limit: 1000 })).runs.map(({ id }) => id).sort();
+
+  expect(await prune(db, "--older-than", "1d", "--dry-run")).toEqual({
+    code: 0,
+    pruned: 510,
+    spared: [],
+    dryRun: true,
+  });
+  expect(await left()).toHaveLength(517);
+  expect(await prune(db, "--older-than", "0s", "--status", "failed")).toMatchObject({ pruned: 1 });
+  const { pruned, spared } = await prune(db, "--older-than", "0s");
+  expect(pruned).toBe(511);
+  expect(Object.fromEntries(spared.map(({ id, reason }) => [id, reason]))).toEqual({
+    doubtful: "unsettled_write",
+    mailed: "command_waiting",
+    held: "in_use",
+    newer: "unreadable",
+  });
+  expect(await left()).toEqual(["doubtful", "held", "mailed", "newer", "waiting"]);
+  await runtime.close();
+});
+
+test("needs an age with a unit, and makes no database", async () => {
+  const db = join(folder, "absent.db");
+  const calls = [[], ["--older-than", "30"], ["--older-than", "1d", "--status", "waiting"], ["--older-than", "1d"]];
+  const results = await Promise.all(calls.map((flags) => prune(db, ...flags)));
+  expect(results.map(({ code }) => code)).toEqual([2, 2, 2, 0]);
+  expect(existsSync(db)).toBe(false);
+});
