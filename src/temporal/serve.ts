@@ -128,5 +128,7 @@ function tuning({ namespace, taskQueue }: Target, maxRuns: number) {
     // Each open poll of a worker that has gone silent swallows one task until that times out.
     maxConcurrentActivityTaskPolls: 2,
     maxConcurrentWorkflowTaskPolls: 4,
+    // A task's 2 s run from when it is taken. A busy worker that took many would finish none of them in time.
+    maxConcurrentWorkflowTaskExecutions: 4,
   } as const;
 }
