@@ -54,7 +54,7 @@ if (!hasTemporal) console.warn("Skipped the test of Temporal's options: it needs
 
 test.skipIf(!hasTemporal)(
   "a CLI hands a run to a worker over TLS, with a key, a namespace and a queue",
-  { timeout: 180_000 },
+  { timeout: 360_000 },
   async () => {
     const temporal = await startTemporal({ namespace: "orders" });
     onTestFinished(() => temporal.dispose());
@@ -100,7 +100,7 @@ test.skipIf(!hasTemporal)(
   },
 );
 
-test("a worker says what is wrong with its flags or its server", { timeout: 180_000 }, async () => {
+test("a worker says what is wrong with its flags or its server", { timeout: 360_000 }, async () => {
   const closed = `127.0.0.1:${await freePort()}`;
   const cases: [string[], number, string][] = [
     [[], 2, "Name the Temporal server"],

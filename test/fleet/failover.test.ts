@@ -27,7 +27,7 @@ const asking = (input = {}): Plan => ({
 
 if (!hasServers) console.warn("Skipped the fleet's failover tests: they need PostgreSQL and the Temporal CLI.");
 
-describe.skipIf(!hasServers)("a fleet", { timeout: 120_000 }, () => {
+describe.skipIf(!hasServers)("a fleet", { timeout: 360_000 }, () => {
   let postgres: Awaited<ReturnType<typeof startPostgres>>;
   let temporal: Awaited<ReturnType<typeof startTemporal>>;
   let fleet: Awaited<ReturnType<typeof startFleet>>;

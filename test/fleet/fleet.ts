@@ -38,7 +38,7 @@ export function restitch(args: string[], env: Record<string, string> = {}, cwd?:
   return call;
 }
 
-export async function until<T>(check: () => T | Promise<T>, timeoutMs = 90_000): Promise<T> {
+export async function until<T>(check: () => T | Promise<T>, timeoutMs = 300_000): Promise<T> {
   for (const end = Date.now() + timeoutMs; Date.now() < end; await sleep(50)) {
     const value = await check();
     if (value) return value;

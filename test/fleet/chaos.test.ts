@@ -1,0 +1,141 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import type { Plan } from "../../src/index.ts";
+import { startPostgres } from "../support/postgres.ts";
+import { startTemporal } from "../support/temporal.ts";
+import { hasServers, journalOf, startFleet, until } from "./fleet.ts";
+
+const runCount = 200;
+const runsAtOnce = 24;
+const kinds = ["idempotent", "reconciled", "idempotent", "blind"];
+
+const planOf = (id: string, kind: string): Plan => ({
+  version: 1,
+  facts: { note: { value: "first" } },
+  tasks: [
+    { id: "reserve", assignee: "write", input: { kind, name: `${id}/reserve` } },
+    { id: "ask", assignee: "ask" },
+    { id: "charge", assignee: "write", input: { kind, name: `${id}/charge` }, dependsOn: ["reserve", "ask"] },
+    { id: "echo", dependsOn: ["note", "ask"] },
+  ],
+});
+
+/** What a careful client does while the database is down. `isRepeat` says that an earlier try may have landed. */
+async function patiently<T>(call: (isRepeat: boolean) => Promise<T>): Promise<T> {
+  for (let isRepeat = false; ; isRepeat = true) {
+    try {
+      return await call(isRepeat);
+    } catch (error) {
+      if (error.code !== "store_unavailable") throw error;
+      await sleep(250);
+    }
+  }
+}
+
+if (!hasServers) console.warn("Skipped the fleet's chaos test: it needs PostgreSQL and the Temporal CLI.");
+
+test.skipIf(!hasServers)(
+  "three workers carry 200 runs through kills, pauses and restarts of the database",
+  { timeout: 900_000 },
+  async () => {
+    const [postgres, temporal] = await Promise.all([startPostgres(), startTemporal()]);
+    onTestFinished(async () => void (await Promise.all([postgres.dispose(), temporal.dispose()])));
+    const fleet = await startFleet(await postgres.database(), temporal.address);
+    onTestFinished(() => fleet.dispose());
+    const { client, service } = fleet;
+    // Two share a machine, so that a death is sometimes known at once and sometimes only shown by the lease.
+    const hosts = new Map<number, string>();
+    const addWorker = async (host: string) => void hosts.set((await fleet.addWorker({ host })).pid, host);
+    await Promise.all(["north", "north", "south"].map(addWorker));
+
+    // Each fault strikes at the worst moment: the service has made a write, and its sender has not heard.
+    const kill = (pid: number) =>
+      fleet
+        .workerOf(pid)
+        .stop()
+        .then(() => addWorker(hosts.get(pid)));
+    const pause = async (pid: number) => {
+      fleet.workerOf(pid).signal("SIGSTOP");
+      await sleep(7000);
+      fleet.workerOf(pid).signal("SIGCONT");
+    };
+    const faults = [
+      { on: "blind", strike: kill },
+      { on: "idempotent", strike: pause },
+      { on: "reconciled", strike: () => postgres.restart("fast") },
+      { on: "idempotent", strike: kill },
+      { on: "blind", strike: () => postgres.restart("immediate") },
+      { on: "reconciled", strike: pause },
+      { on: "reconciled", strike: kill },
+    ];
+    const struck: Promise<unknown>[] = [];
+    let isStriking = false;
+    service.onWrite = ({ name, pid }) => {
+      const fault = faults[struck.length];
+      if (!fault || isStriking || !name.startsWith(fault.on) || service.writes.length < 40 * (struck.length + 1))
+        return;
+      isStriking = true;
+      const strike = fault.strike(pid).finally(() => (isStriking = false));
+      struck.push(strike);
+      return Promise.race([strike, sleep(500)]);
+    };
+
+    async function carry(n: number) {
+      const kind = kinds[n % kinds.length];
+      const id = `${kind}-${n}`;
+      const run = await patiently(() => client.start(planOf(id, kind), { id }));
+      const { questions } = await patiently(() => run.settled());
+      await Promise.all([
+        patiently((isRepeat) =>
+          run.answer(questions[0].id, `answer ${n}`).catch((error) => {
+            if (!isRepeat || error.code !== "conflict") throw error;
+          }),
+        ),
+        patiently(() => run.correct("note", `note ${n}`)),
+      ]);
+      await patiently(() => run.settled());
+      return { n, kind, run };
+    }
+    const carried = [];
+    let next = 0;
+    const lane = async () => {
+      while (next < runCount) {
+        const n = next++;
+        // However fast the runs go, some are left for each fault that is still to come.
+        await until(() => !isStriking || n < 24 * (struck.length + 1), 300_000);
+        carried.push(await carry(n));
+      }
+    };
+    await Promise.all(Array.from({ length: runsAtOnce }, lane));
+    await Promise.all(struck);
+    expect(struck).toHaveLength(faults.length);
+
+    const writesOf = (name: string) => service.writes.filter((write) => write.name === name).length;
+    let waited = 0;
+    for (const { n, kind, run } of carried) {
+      let result = await run.settled();
+      // Each command was acknowledged, so it holds, and the answer was applied once.
+      expect(result.outputs.echo, run.id).toEqual({ note: `note ${n}`, ask: `answer ${n}` });
+      expect(
+        (await journalOf(run)).filter(({ type }) => type === "question.answered"),
+        run.id,
+      ).toHaveLength(1);
+      if (kind === "idempotent") expect(result.status, run.id).toBe("completed");
+
+      if (result.status === "waiting") waited++;
+      // A person looks at the service and says what they see.
+      while (result.status === "waiting") {
+        const doubtful = result.effects.find(({ status }) => status === "needsPerson");
+        expect(doubtful, `${run.id} waits for a person`).toBeDefined();
+        await run.resolveEffect(doubtful.id, { outcome: writesOf(`${run.id}/${doubtful.task}`) ? "done" : "absent" });
+        result = await run.settled();
+      }
+      expect(result.status, run.id).toBe("completed");
+      expect([writesOf(`${run.id}/reserve`), writesOf(`${run.id}/charge`)], run.id).toEqual([1, 1]);
+    }
+    expect(service.writes).toHaveLength(2 * runCount);
+    // The first kill left a write that nothing can look up.
+    expect(waited).toBeGreaterThan(0);
+    console.log(`${runCount - waited} runs completed alone, and ${waited} waited for a person.`);
+  },
+);
