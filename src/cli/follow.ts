@@ -2,6 +2,7 @@ import { isRestitchError } from "../../machines/model/errors.ts";
 import type { Run, RunResult, RunView } from "../index.ts";
 import { ask } from "./ask.ts";
 import { type Cli, Interrupted } from "./cli.ts";
+import { goOnLine } from "./go-on.ts";
 import { changeLines } from "./show/changes.ts";
 import { watch } from "./show/live.ts";
 import { nextSteps } from "./show/next-steps.ts";
@@ -39,7 +40,6 @@ export async function change(
 export async function follow(cli: Cli, run: Run, options: FollowOptions = {}): Promise<RunResult> {
   const { out } = cli;
   const signal = cli.interruption();
-  const goOn = cli.commandLine("restore", run.id);
   const advice: string[] = [];
   let { isApplied, before: shown } = options;
   let result: RunResult;
@@ -61,11 +61,11 @@ export async function follow(cli: Cli, run: Run, options: FollowOptions = {}): P
   } catch (error) {
     if (error instanceof Interrupted) {
       const verb = (await suspend(run)) ? "Suspended" : "Stopped following";
-      advice.push(`${verb}. Finished work is kept. Go on with:`, `  ${goOn}`);
+      advice.push(`${verb}. Finished work is kept. Go on with:`, `  ${await goOnLine(cli, run)}`);
       cli.exitCode = error.exitCode;
     } else if (isApplied && isRestitchError(error) && error.code === "not_registered") {
       advice.push(`The command was applied and is stored. ${safeLines(error.message)}`);
-      advice.push("Go on where its workers are, or add the --config that has them:", `  ${goOn}`);
+      advice.push("Go on where its workers are, or add the --config that has them:", `  ${await goOnLine(cli, run)}`);
       cli.exitCode = exitCodes.waiting;
     } else throw error;
     result = await run.result();

@@ -91,9 +91,12 @@ describe("restitch team", patience, () => {
     child.kill("SIGINT");
     expect(await ended).toMatchObject({
       code: 130,
-      stdout: expect.stringContaining("Suspended. Finished work is kept. Go on with: restitch team plan.json --id run"),
+      stdout: expect.stringContaining("Suspended. Finished work is kept. Go on with: restitch team --id run"),
     });
     await until(() => !isAlive(p.calls()[0].pid));
+    const [status, restore] = await Promise.all([p.cli("status", "run"), p.cli("restore", "run")]);
+    expect(status.stdout).toContain("restitch team --id run");
+    expect(restore).toMatchObject({ code: 2, stderr: expect.stringContaining("restitch team --id run") });
   });
 
   test("an agent that never passes ends the run partial with its history, and the lineage gets no more attempts", async () => {
@@ -122,8 +125,11 @@ describe("restitch team", patience, () => {
       files: { "plan.json": planOf(task("a")) },
     });
     await p.cli("team", "plan.json", "--id", "run");
-    expect((await p.cli("invalidate", "run", "a")).code).toBe(3);
-    expect((await p.cli("team", "plan.json", "--id", "run")).code).toBe(0);
+    expect(await p.cli("invalidate", "run", "a")).toMatchObject({
+      code: 3,
+      stdout: expect.stringContaining("  restitch team --id run\n"),
+    });
+    expect((await p.cli("team", "--id", "run")).code).toBe(0);
     expect(p.read("src/a.js")).toBe("two");
   });
 

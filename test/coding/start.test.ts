@@ -21,6 +21,8 @@ describe("before anything runs", patience, () => {
     [{ checks: { lint: ["no-such-linter"] } }, /"no-such-linter" of a check was not found/],
     [{ waive: { secret: ["x"] } }, /waive.secret is no rule/],
     [{ vendor: "other", vendors: { other: { command: ["/bin/sh"] } } }, /"qa" must be read-only/],
+    [{ vendors: { claude: { command: ["/bin/false", "--dangerously-skip-permissions"] } } }, /to a read-only agent/],
+    [{ vendors: { claude: { readOnlyArgs: ["--permission-mode=bypassPermissions"] } } }, /to a read-only agent/],
     [{ vendors: { claude: { module: "none.mjs" } } }, /module cannot be loaded/],
     [
       { vendors: { claude: { command: undefined, env: { PATH: "/nonexistent" } } } },

@@ -1,10 +1,12 @@
 import type { Command } from "commander";
-import { isRestitchError } from "../../../machines/model/errors.ts";
+import { isRestitchError, RestitchError } from "../../../machines/model/errors.ts";
 import type { Plan, Run } from "../../index.ts";
 import { readPlanDocument } from "../../node/plan-file.ts";
+import { charterOf } from "../../team/coding/charter.ts";
 import type { Cli } from "../cli.ts";
 import { locating } from "../errors.ts";
 import { follow } from "../follow.ts";
+import { goOnLine } from "../go-on.ts";
 import { diffLines } from "../show/changes.ts";
 import { safe } from "../text.ts";
 
@@ -24,6 +26,8 @@ export function define(command: Command, cli: Cli): void {
       try {
         await (edited ? locating(edited.file, edited.document, restore) : restore());
       } catch (error) {
+        if (isRestitchError(error) && error.code === "not_registered" && charterOf((await run.plan()).constraints))
+          throw new RestitchError(error.code, `This is a coding team's run. Go on with: ${await goOnLine(cli, run)}`);
         // The edit is stored even if a worker is missing here, which `follow` goes on to say.
         isApplied = isRestitchError(error) && error.code === "not_registered" && edited !== undefined;
         if (!isApplied || (await run.result()).planVersion === before.planVersion) throw error;

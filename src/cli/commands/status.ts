@@ -5,6 +5,7 @@ import type { RunStatus, RunSummary } from "../../index.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { Cli } from "../cli.ts";
 import { usageError } from "../errors.ts";
+import { goOnLine } from "../go-on.ts";
 import { nextSteps } from "../show/next-steps.ts";
 import { countsLine, headline, paintRunStatus, taskTable, writeLines } from "../show/tasks.ts";
 import { clip, preview, safe, shellLine, timeOf } from "../text.ts";
@@ -79,7 +80,7 @@ async function show(cli: Cli, id: string): Promise<void> {
     ...(view.effects.length > 0 ? ["", ...writeLines(view)] : []),
     ...nextSteps(cli, view),
     ...(view.status === "running"
-      ? ["", "Follow it, or go on if no process drives it:", `  ${cli.commandLine("restore", id)}`]
+      ? ["", "Follow it, or go on if no process drives it:", `  ${await goOnLine(cli, run)}`]
       : []),
   ];
   for (const line of lines) out.line(line);

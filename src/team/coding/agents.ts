@@ -2,7 +2,7 @@ import { pathToFileURL } from "node:url";
 import { type FailureKind, RestitchError, TaskFailure } from "../../index.ts";
 import type { Role, Settings, VendorConfig } from "./config.ts";
 import { commands, envAt, isInstalled, type Place } from "./programs.ts";
-import { type Launch, type Reading, vendorNames, vendors } from "./vendors.ts";
+import { bypassFlag, type Launch, type Reading, vendorNames, vendors } from "./vendors.ts";
 
 export interface AgentRequest {
   purpose: "work" | "review" | "repair" | "plan";
@@ -82,7 +82,10 @@ export class Agents {
       if (readOnly && !config.readOnlyArgs)
         return `The role "${name}" must be read-only. Set vendors.${vendor}.readOnlyArgs to the flags that make it so.`;
     }
-    const [program = vendor] = config.command ?? [];
+    const [program = vendor, ...first] = config.command ?? [];
+    const bypass = readOnly && [...first, ...(config.readOnlyArgs ?? [])].find((word) => bypassFlag.test(word));
+    if (bypass && nameOf(vendor))
+      return `vendors.${vendor} would give "${bypass}" to a read-only agent. Remove it, and set bypassPermissions for the agents that write.`;
     if (isInstalled(program, root, config.env?.PATH)) return undefined;
     return `The agent CLI "${program}" was not found. Install it, or set vendors.${vendor}.command to its path.`;
   }

@@ -117,6 +117,8 @@ export class Attempt {
       const needed = history ? match(await loadSkills(office.settings), history).map(({ file }) => file) : [];
       const added = needed.filter((file) => !assignment.references.includes(file));
       const base = await this.#desk.tip();
+      // Otherwise the edits of a turn that failed would be taken for an interrupted one's, and resumed.
+      await this.#desk.sitAt(base);
       const notes = [
         `${office.agents.route(role)} starts from ${base.slice(0, 8)}.`,
         ctx.hypothesis && `Hypothesis: ${ctx.hypothesis}`,

@@ -91,6 +91,8 @@ export interface Settings extends Omit<z.output<typeof configSchema>, "roles"> {
   root: string;
   /** Where the config came from, for messages. */
   source: string;
+  /** The config's file, where it was named rather than found. */
+  namedFile?: string;
   roles: Map<string, Role>;
 }
 
@@ -125,6 +127,7 @@ export async function loadSettings(root: string, given?: string | TeamConfig): P
     ...config,
     root,
     source,
+    namedFile: typeof given === "string" ? resolve(given) : undefined,
     roles,
     checks: config.checks ?? scriptsOf(root),
     folder: resolve(root, config.folder),

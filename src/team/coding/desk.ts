@@ -2,9 +2,10 @@ import { mkdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type Json, RestitchError, TaskFailure, type WorkerContext } from "../../index.ts";
 import type { Agents, Call, Reply } from "./agents.ts";
+import { type Charter, charterId, charterOf } from "./charter.ts";
 import { type Role, roleOf, type Settings } from "./config.ts";
 import { type Git, slug } from "./git.ts";
-import { type Assignment, assignmentOf, type Charter, charterId, charterOf } from "./plan.ts";
+import { type Assignment, assignmentOf } from "./plan.ts";
 import { commands, type Place, runCheck } from "./programs.ts";
 import { makeIgnoredFolder, Worktree } from "./worktree.ts";
 

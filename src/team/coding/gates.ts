@@ -3,7 +3,7 @@ import { changesIn, placesOf } from "./changes.ts";
 import { roleOf } from "./config.ts";
 import type { Desk } from "./desk.ts";
 import { Git, plainDiff } from "./git.ts";
-import { type CheckResult, failuresOf, runChecks } from "./programs.ts";
+import { type CheckResult, failuresOf, runCheck } from "./programs.ts";
 import { reviewPrompt } from "./prompts.ts";
 import type { Finding, TeamRecord } from "./records.ts";
 import { reviewIn } from "./replies.ts";
@@ -40,8 +40,12 @@ export async function selfCheck(desk: Desk, draft: Draft): Promise<Finding> {
       "conflicts",
       markers.map((place) => `${place} has a conflict marker.`),
     ),
-    ...(await runChecks(desk.checks, desk.place, desk.office.settings.checkTimeoutMs)),
   ];
+  for (const [name, argv] of Object.entries(desk.checks)) {
+    results.push(await runCheck(name, argv, desk.place, desk.office.settings.checkTimeoutMs));
+    // A check that rewrites files, as a linter may, must not have the next one pass on what will not be merged.
+    await desk.worktree.revertTracked(draft.commit);
+  }
   await desk.sitAt(draft.commit);
   return findingOf("self", results, "Make each check pass within your scope, without weakening it.");
 }

@@ -1,4 +1,4 @@
-import { defineEffect, TaskFailure } from "../../index.ts";
+import { defineEffect, type RunResult, TaskFailure } from "../../index.ts";
 import type { Git } from "./git.ts";
 import type { Draft } from "./worktree.ts";
 
@@ -36,6 +36,15 @@ export interface Delivery {
   /** Whether the branch that the user started from now holds the team's work. */
   delivered: boolean;
   message: string;
+}
+
+/** A merge is never taken back, so the branch may hold the commit of a task that was invalidated and not accepted again. */
+export function withheld({ effects, tasks }: RunResult, branch: string): Delivery | undefined {
+  const merged = new Set(effects.filter(({ receipt }) => receipt !== undefined).map(({ task }) => task));
+  const stale = [...merged].filter((task) => tasks[task]?.status !== "verified");
+  if (stale.length === 0) return undefined;
+  const message = `${branch} holds work that is no longer accepted, by ${stale.join(", ")}. Look at it before you merge the branch.`;
+  return { delivered: false, message };
 }
 
 /** Fast-forwards the user's checkout to the team's branch. Git refuses that wherever it would touch unsaved work. */

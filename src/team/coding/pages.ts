@@ -1,7 +1,8 @@
 import type { Plan, RunResult, Task } from "../../index.ts";
 import type { Accepted } from "./attempt.ts";
+import { charterOf } from "./charter.ts";
 import { slug } from "./git.ts";
-import { assignmentOf, charterOf } from "./plan.ts";
+import { assignmentOf } from "./plan.ts";
 import { feedbackText, recordLine, type TeamRecord } from "./records.ts";
 import { describeScope } from "./scope.ts";
 

@@ -1,28 +1,15 @@
 import * as z from "zod";
 import { type Json, type Plan, RestitchError, type Task } from "../../index.ts";
 import type { Agents } from "./agents.ts";
+import { type Charter, charterId } from "./charter.ts";
 import { describeIssues, roleOf, type Settings } from "./config.ts";
 import { isObject, objectOf } from "./json-in-text.ts";
 import { leavesRepository } from "./scope.ts";
 import { loadSkills, type Selection, select } from "./skills.ts";
 
-/** The id of the constraint that holds a run's `Charter`, and the name of the worker that signs tasks off. */
-export const charterId = "restitch.team";
-
-/** What a run's tasks share. */
-export type Charter = {
-  /** The hash of the goal or plan that was asked for. */
-  request: string;
-  branch: string;
-  /** The branch that was checked out at the start. */
-  target?: string;
-  members: { task: string; role: string; title: string; paths?: string[] }[];
-};
-
 /** What the team adds to a task, as its metadata's `team`. */
 export type Assignment = Selection & { paths?: string[]; checks: string[][]; route: string; reviewer: string };
 
-export const charterOf = (constraints: Plan["constraints"]) => constraints?.[charterId] as Charter | undefined;
 export const assignmentOf = (task: Task) => objectOf(task.metadata).team as Assignment | undefined;
 
 const defaultHypotheses = [

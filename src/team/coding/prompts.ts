@@ -1,6 +1,6 @@
 import type { Task, WorkerContext } from "../../index.ts";
+import type { Charter } from "./charter.ts";
 import type { Role } from "./config.ts";
-import type { Charter } from "./plan.ts";
 import { clip, feedbackText, type TeamRecord } from "./records.ts";
 import { describeScope } from "./scope.ts";
 
@@ -45,7 +45,7 @@ export function workPrompt(brief: WorkBrief): string {
   const { ctx, role, paths, peers } = brief;
   const earlier = ctx.feedback.filter(({ kind }) => kind !== "transient" && kind !== "unproven");
   return join(
-    `You are the ${role.name} agent of a team. Work in the current folder, which is your own git worktree. Do not switch branches, push, plan further tasks or start other agents. Your changes are merged once they pass the checks and another agent's review.`,
+    `You are the ${role.name} agent of a team. Work in the current folder, which is your own git worktree. Do not switch branches, push, plan further tasks or start other agents. Never use git stash, which you share with the user and your peers. Your changes are merged once they pass the checks and another agent's review.`,
     role.instructions,
     section("The team's goal", ctx.run.goal),
     ...taskSections(ctx.task, paths),

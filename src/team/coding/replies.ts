@@ -39,7 +39,8 @@ export function reviewIn(reply: string): Review | undefined {
   const saying = (verdict: string) => objects.findLast((found) => textOf(found.verdict).toUpperCase() === verdict);
   const failed = saying("FAIL");
   const found = failed ?? saying("PASS");
-  if (!found) return undefined;
+  // A rejection in broken JSON or in other words must not leave a quoted PASS to decide.
+  if (!found || (!failed && /["']verdict["']\s*:\s*["'](?!PASS["'])/i.test(reply))) return undefined;
   const issues = listOf(found.issues ?? [])
     .map(issueText)
     .slice(0, 50);

@@ -1,10 +1,11 @@
 import { createHash, randomBytes } from "node:crypto";
 import { type Plan, RestitchError, type Run, type RunSummary, type Runtime } from "../../index.ts";
+import { type Charter, charterOf } from "./charter.ts";
 import { roleOf } from "./config.ts";
 import type { Office } from "./desk.ts";
 import { slug } from "./git.ts";
 import { objectOf, textOf } from "./json-in-text.ts";
-import { charterOf, prepare, refuseRecursion, remainderOf } from "./plan.ts";
+import { prepare, refuseRecursion, remainderOf } from "./plan.ts";
 import { planGoal } from "./planner.ts";
 import { checkPrograms, refuseNesting } from "./preflight.ts";
 
@@ -25,13 +26,16 @@ export async function startTeam(
 ): Promise<Run> {
   refuseNesting();
   const { id = randomBytes(6).toString("hex"), signal = new AbortController().signal } = options;
-  const named = options.lineageId ?? (textOf(objectOf(objectOf(work).constraints).lineageId) || undefined);
+  const runs = await allRuns(runtime);
+  const given = options.lineageId ?? (textOf(objectOf(objectOf(work).constraints).lineageId) || undefined);
+  // Any run's id stands for its lineage. Taken for a new one, it would bring a fresh budget.
+  const named =
+    (runs.find((run) => run.lineageId === given) ?? runs.find((run) => run.id === given))?.lineageId ?? given;
   const lineageId = named ?? id;
   // `readPlan` adds the plan file's folder as `cwd`, which the team does not use.
   const asked = JSON.stringify(work ?? null, (key, value) => (key === "cwd" ? undefined : value));
   const request = createHash("sha256").update(asked).digest("hex");
 
-  const runs = await allRuns(runtime);
   const same = runs.find((run) => run.id === id);
   if (same && named !== undefined && same.lineageId !== named)
     throw new RestitchError("run_exists", `Run "${id}" is of the lineage "${same.lineageId}". Start under another id.`);
@@ -49,7 +53,13 @@ export async function startTeam(
       `The branch ${branch} holds unmerged work. Merge it, or start under another id.`,
     );
 
-  const charter = { request, branch, target: await repo.currentBranch() };
+  const charter = {
+    request,
+    branch,
+    target: await repo.currentBranch(),
+    root: settings.root,
+    config: settings.namedFile,
+  };
   async function accept(given: Plan): Promise<Plan> {
     if (objectOf(given).version === undefined)
       throw new RestitchError(
@@ -74,6 +84,30 @@ export async function startTeam(
   return runtime.start(plan, { id, lineageId });
 }
 
+/** Restores a run by its id alone. */
+export async function restoreTeam(office: Office, runtime: Runtime, id: string): Promise<Run> {
+  refuseNesting();
+  const run = await runtime.open(id);
+  const charter = charterOf((await run.plan()).constraints);
+  if (!charter) throw new RestitchError("invalid_argument", `Run "${id}" is no team's. Use "restitch restore".`);
+  await remainderIn(office, run, charter);
+  return runtime.restore(id);
+}
+
+/** What a run has left to do, once its branch and the programs for that are found. */
+async function remainderIn(office: Office, run: Run, { branch, root }: Charter): Promise<Plan> {
+  if (!(await office.repo.commitAt(`refs/heads/${branch}`))) {
+    const remedy =
+      root === office.settings.root
+        ? "Put it back, or start under a new id and lineage."
+        : `The run was started in ${root}.`;
+    throw new RestitchError("conflict", `The branch ${branch} of run "${run.id}" is gone. ${remedy}`);
+  }
+  const remainder = remainderOf(await run.plan(), (await run.result()).outputs, run.id);
+  checkPrograms(office, remainder.tasks);
+  return remainder;
+}
+
 /** Restores a run, or starts its lineage's next one. Either way the plan is the one that was frozen. */
 async function goOn(
   office: Office,
@@ -82,8 +116,7 @@ async function goOn(
   { id, request }: { id: string; request: string },
 ) {
   const run = await runtime.open(earlier.id);
-  const plan = await run.plan();
-  const charter = charterOf(plan.constraints);
+  const charter = charterOf((await run.plan()).constraints);
   if (charter?.request !== request) {
     const remedy = "Give the same one, or start under a new id and lineage.";
     throw new RestitchError(
@@ -91,13 +124,8 @@ async function goOn(
       `Run "${earlier.id}" was started with another goal or plan, which is frozen. ${remedy}`,
     );
   }
-  const { status, outputs } = await run.result();
-  if (!(await office.repo.commitAt(`refs/heads/${charter.branch}`))) {
-    const remedy = "Put it back, or start under a new id and lineage.";
-    throw new RestitchError("conflict", `The branch ${charter.branch} of run "${earlier.id}" is gone. ${remedy}`);
-  }
-  const remainder = remainderOf(plan, outputs, earlier.id);
-  checkPrograms(office, remainder.tasks);
+  const { status } = await run.result();
+  const remainder = await remainderIn(office, run, charter);
   if (earlier.id === id || remainder.tasks.length === 0) return runtime.restore(earlier.id);
   if (status === "running" || status === "waiting")
     throw new RestitchError(

@@ -2,14 +2,14 @@ import { join } from "node:path";
 import { type Plan, RestitchError, type Run, type RunResult, type Runtime, type RuntimeOptions } from "../../index.ts";
 import { Agents, type CodingAgent } from "./agents.ts";
 import { Board, type FollowOptions } from "./board.ts";
+import { charterOf } from "./charter.ts";
 import { loadSettings, type TeamConfig } from "./config.ts";
 import type { Office } from "./desk.ts";
 import { Git, slug } from "./git.ts";
-import { type Delivery, deliver } from "./merge.ts";
-import { charterOf } from "./plan.ts";
+import { type Delivery, deliver, withheld } from "./merge.ts";
 import { commands } from "./programs.ts";
 import type { TeamRecord } from "./records.ts";
-import { startTeam, type TeamStartOptions } from "./start.ts";
+import { restoreTeam, startTeam, type TeamStartOptions } from "./start.ts";
 import { checkWaivers } from "./verify.ts";
 import { workersOf } from "./workers.ts";
 import { makeIgnoredFolder } from "./worktree.ts";
@@ -39,6 +39,8 @@ export interface CodingTeam {
   options: Required<Pick<RuntimeOptions, "workers" | "concurrency" | "commands">>;
   /** Freezes a plan and starts it. For a goal, the pm role's agent makes the plan. */
   start(runtime: Runtime, work: Plan | string, options?: TeamStartOptions): Promise<Run>;
+  /** Goes on with a stored run, without its goal or plan being given again. */
+  restore(runtime: Runtime, id: string): Promise<Run>;
   /** Writes the run's files until it settles, then brings its accepted work to the user's branch where that is safe. */
   follow(run: Run, options?: FollowOptions): Promise<TeamResult>;
 }
@@ -55,6 +57,7 @@ export async function codingTeam({ repo: folder = ".", config, agents }: CodingT
       await makeOutputFolder(settings.folder);
       return startTeam(office, runtime, work, options);
     },
+    restore: (runtime, id) => restoreTeam(office, runtime, id),
     async follow(run, options = {}) {
       const charter = charterOf((await run.plan()).constraints);
       if (!charter)
@@ -70,7 +73,8 @@ export async function codingTeam({ repo: folder = ".", config, agents }: CodingT
           ? `The accepted work is on ${branch}.`
           : "This run had no work accepted.";
       const delivery =
-        hasWork && settings.deliver ? await deliver(repo, branch, target) : { delivered: false, message };
+        withheld(result, branch) ??
+        (hasWork && settings.deliver ? await deliver(repo, branch, target) : { delivered: false, message });
       return { ...result, team: { branch, folder, ...delivery, history: board.history } };
     },
   };

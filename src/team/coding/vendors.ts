@@ -94,6 +94,9 @@ const gemini: Vendor = {
     if (exitCode === 53) return { outOfTurns: true };
     const isResult = (found: Loose): boolean => "response" in found || "error" in found;
     const result = jsonObjectsIn(stdout).findLast(isResult) ?? jsonObjectsIn(stderr).findLast(isResult);
+    // 41 means missing or refused credentials, whether or not JSON comes with it.
+    if (exitCode === 41 && !result?.error)
+      return { error: stderr.trim().slice(-2000) || "it is not signed in", status: 401 };
     if (!result?.error) return { text: textOf(result?.response) };
     const { message, type, code } = objectOf(result.error);
     return {
@@ -129,6 +132,9 @@ const opencode: Vendor = {
     return { cost, status: code, error: textOf(message ?? name) || "error" };
   },
 };
+
+/** Each vendor's spellings of a bypass. */
+export const bypassFlag = /^(--dangerously-|--yolo$|--auto$)|(^|=)(bypassPermissions|danger-full-access|yolo)$/;
 
 /** Every quirk of a vendor's command line and output. */
 export const vendors: Record<VendorName, Vendor> = { claude, codex, gemini, opencode };

@@ -1,8 +1,8 @@
 import { defineWorker, type Verdict, type Worker } from "../../index.ts";
 import { type Accepted, Attempt } from "./attempt.ts";
+import { charterId } from "./charter.ts";
 import { Desk, type Office } from "./desk.ts";
 import { mergeEffect } from "./merge.ts";
-import { charterId } from "./plan.ts";
 
 /** A worker for each role, and the one that hands the runtime each task's review. */
 export function workersOf(office: Office): Record<string, Worker> {

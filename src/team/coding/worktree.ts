@@ -66,6 +66,11 @@ export class Worktree {
     await this.#git.run("checkout", "--quiet", "--force", "--detach", commit);
   }
 
+  /** Puts a commit's own files back, and leaves the others, such as a build's. */
+  async revertTracked(commit: string): Promise<void> {
+    await this.#git.run("checkout", "--quiet", "--force", "--detach", commit);
+  }
+
   /** Makes a draft of all that differs from `base`, whether the agent committed it, staged it or left it untracked. */
   async save(base: string, message: string, ref: string): Promise<Draft> {
     await this.#git.run("add", "--all");

@@ -1,0 +1,19 @@
+import type { Plan } from "../../index.ts";
+
+/** The id of the constraint that holds a run's `Charter`, and the name of the worker that signs tasks off. */
+export const charterId = "restitch.team";
+
+/** What a run's tasks share. */
+export type Charter = {
+  /** The hash of the goal or plan that was asked for. */
+  request: string;
+  branch: string;
+  /** The branch that was checked out at the start. */
+  target?: string;
+  /** The repository, and the config's file where one was named. */
+  root: string;
+  config?: string;
+  members: { task: string; role: string; title: string; paths?: string[] }[];
+};
+
+export const charterOf = (constraints: Plan["constraints"]) => constraints?.[charterId] as Charter | undefined;
