@@ -328,7 +328,10 @@ export class Host {
       this.audience.reject(error),
       this.#outbox.reject(error, (letter) => !mayPass || isCommand(letter)),
     ];
-    if (!wasHeard.includes(true) && !this.#suspending && !this.#isClosed) this.#services.report(error, this.id);
+    // That a run was deleted is no news to a handle that nobody is using.
+    const isNews = driver !== undefined || !isRestitchError(error) || error.code !== "unknown_run";
+    if (isNews && !wasHeard.includes(true) && !this.#suspending && !this.#isClosed)
+      this.#services.report(error, this.id);
     this.#isTurnDue = false;
   }
 

@@ -61,6 +61,12 @@ export async function serveTemporal(config: RuntimeOptions, options: ServeOption
   let connection: NativeConnection | undefined;
 
   async function sweepWhileRunning(worker: Worker): Promise<void> {
+    const stop = (): void => {
+      if (worker.getState() === "RUNNING") worker.shutdown();
+      drives.stopAll();
+    };
+    // A sweep can hang on a server for a while, and the worker must not go on taking runs meanwhile.
+    signal?.addEventListener("abort", stop, { once: true });
     let isFailing = false;
     for (let tick = 0; worker.getState() === "RUNNING"; tick++) {
       try {
@@ -71,8 +77,9 @@ export async function serveTemporal(config: RuntimeOptions, options: ServeOption
         if (!isFailing) report(error, "");
         isFailing = true;
       }
-      await sleep(sweepMs, undefined, { signal }).catch(() => worker.getState() === "RUNNING" && worker.shutdown());
+      await sleep(sweepMs, undefined, { signal }).catch(stop);
     }
+    signal?.removeEventListener("abort", stop);
     drives.stopAll();
   }
 

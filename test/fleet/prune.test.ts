@@ -74,3 +74,16 @@ test("needs an age with a unit, and makes no database", async () => {
   expect(results.map(({ code }) => code)).toEqual([2, 2, 2, 0]);
   expect(existsSync(db)).toBe(false);
 });
+
+test("spares an ended run whose lineage is still in use", { timeout: 180_000 }, async () => {
+  const db = join(folder, "lineage.db");
+  const runtime = createRuntime({ store: sqliteStore(db), workers });
+  for (const id of ["asks", "refused"]) {
+    await (await runtime.start({ version: 1, tasks: [{ id }] }, { id, lineageId: "shared" })).settled();
+  }
+  await runtime.close();
+  expect(await prune(db, "--older-than", "0s")).toMatchObject({
+    pruned: 0,
+    spared: [{ id: "refused", reason: "lineage_in_use" }],
+  });
+});

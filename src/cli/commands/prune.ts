@@ -17,6 +17,7 @@ const reasons = {
   unsettled_write: "it has a write that is not settled",
   command_waiting: "a command is waiting for it",
   in_use: "it is in use",
+  lineage_in_use: "a run that shares its budget is staying",
   unreadable: "this version of Restitch cannot tell whether its writes are settled",
 };
 type Reason = keyof typeof reasons;
@@ -58,20 +59,35 @@ function parseAge(text: string): number {
 }
 
 async function prune(store: Store, statuses: string[], before: number, dryRun: boolean) {
+  const reasonsById = new Map<string, Reason>();
+  const lineages = new Map<string, string>();
+  const staying = new Set<string>();
+  // A lineage's budget lives in whichever of its runs worked last, so its runs go together or not at all.
+  let cursor: string | undefined;
+  do {
+    const page = await store.list({ cursor, limit: pageSize });
+    for (const run of page.runs) {
+      const isOld = statuses.includes(run.status) && run.updatedAt <= before;
+      const reason = isOld ? await reasonToSpare(store, run) : undefined;
+      if (isOld) lineages.set(run.id, run.lineageId);
+      if (reason) reasonsById.set(run.id, reason);
+      if (!isOld || reason) staying.add(run.lineageId);
+    }
+    cursor = page.cursor;
+  } while (cursor !== undefined);
+
   let pruned = 0;
   const spared: { id: string; reason: Reason }[] = [];
-  for (const status of statuses) {
-    let cursor: string | undefined;
-    do {
-      const page = await store.list({ status, cursor, limit: pageSize });
-      for (const run of page.runs.filter(({ updatedAt }) => updatedAt <= before)) {
-        const reason = await reasonToSpare(store, run);
-        const outcome = reason || dryRun ? undefined : (await store.delete(run.id)).outcome;
-        if (reason || outcome === "held") spared.push({ id: run.id, reason: reason ?? "in_use" });
-        else if (outcome !== "missing") pruned++;
-      }
-      cursor = page.cursor;
-    } while (cursor !== undefined);
+  for (const [id, lineageId] of lineages) {
+    // The listing may be minutes old by now, and a correction can wake an ended run at any time.
+    const run = await store.get(id);
+    if (!run) continue;
+    const reason =
+      reasonsById.get(id) ??
+      (staying.has(lineageId) ? "lineage_in_use" : run.updatedAt > before ? "in_use" : await reasonToSpare(store, run));
+    const outcome = reason || dryRun ? undefined : (await store.delete(id)).outcome;
+    if (reason || outcome === "held") spared.push({ id, reason: reason ?? "in_use" });
+    else if (outcome !== "missing") pruned++;
   }
   return { pruned, spared };
 }
@@ -80,9 +96,7 @@ async function reasonToSpare(store: Store, run: RunRecord): Promise<Reason | und
   const unsettled = unsettledEffectsOf(run);
   if (unsettled !== 0) return unsettled === undefined ? "unreadable" : "unsettled_write";
   if ((await store.inbox(run.id)).length > 0) return "command_waiting";
-  // The page may be seconds old, and a correction can wake an ended run at any time.
-  const fresh = await store.get(run.id);
-  return fresh && (fresh.seq !== run.seq || fresh.wakeAt === 0) ? "in_use" : undefined;
+  return run.wakeAt === 0 || !endedStatuses.includes(run.status) ? "in_use" : undefined;
 }
 
 /** A listing shows 0 where it cannot read a summary, which is too kind a guess to delete by. */

@@ -8,13 +8,13 @@ import { loadWorkerSdk, serveTemporal } from "../../temporal/serve.ts";
 import { partsOf } from "../../temporal/store.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { Cli } from "../cli.ts";
-import { defaultDatabase, openDatabase } from "../database.ts";
+import { openDatabase } from "../database.ts";
 import { usageError } from "../errors.ts";
 import { safe } from "../text.ts";
 
 export const examples = [
   "worker --db postgres://app@db.internal/runs --temporal localhost:7233",
-  "worker --temporal temporal.internal:7233 --namespace orders --tls-ca ca.pem --max-runs 50",
+  "worker --config fleet.config.js --namespace orders --tls-ca ca.pem --max-runs 50",
 ];
 
 interface Flags {
@@ -43,7 +43,10 @@ export function define(command: Command, cli: Cli): void {
       const signal = cli.interruption();
       const { options } = await cli.config();
       const target = targetFrom(flags, partsOf(options.store)?.target);
-      const db = cli.flags.db ?? (options.store ? undefined : defaultDatabase);
+      const { db } = cli.flags;
+      // On an empty database of its own, a worker would take the fleet's wake-ups and find no run for any.
+      if (db === undefined && !options.store)
+        throw usageError("Name the fleet's database with --db, or set `store` in the config.");
       const store = db === undefined ? options.store : await openDatabase(db, true);
       const note = (text: string): void => cli.out.note(safe(text));
       const onError = (error: unknown, runId: string): void =>
