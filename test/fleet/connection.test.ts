@@ -104,10 +104,11 @@ test("a worker says what is wrong with its flags or its server", { timeout: 360_
   const closed = `127.0.0.1:${await freePort()}`;
   const cases: [string[], number, string][] = [
     [[], 2, "Name the Temporal server"],
-    [["--temporal", `grpc://me:hunter2@${closed}`], 2, "must be a host and port"],
+    [["--db", "runs.db", "--temporal", `grpc://me:hunter2@${closed}`], 2, "must be a host and port"],
     [["--temporal", closed, "--tls-cert", "cert.pem"], 2, "together"],
     [["--temporal", closed, "--tls-ca", "absent.pem"], 2, "absent.pem cannot be read"],
-    [["--temporal", closed], 1, `Temporal at ${closed} cannot be used`],
+    [["--temporal", closed], 2, "Name the fleet's database"],
+    [["--db", "runs.db", "--temporal", closed], 1, `Temporal at ${closed} cannot be used`],
   ];
   for (const [flags, code, text] of cases) {
     const call = restitch(["worker", ...flags], {}, folder);
