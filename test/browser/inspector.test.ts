@@ -73,7 +73,9 @@ describe.skipIf(!hasChromium)("the Stately inspector", () => {
     const page = await (await newProfile()).openTab();
     const status = await page.evaluate(async (plan) => {
       const iframe = document.body.appendChild(document.createElement("iframe"));
-      const run = await openRuntime("", { inspect: statelyInspector({ iframe, url: "/inspector" }) }).start(plan);
+      const run = await openRuntime("", { inspect: globalThis.statelyInspector({ iframe, url: "/inspector" }) }).start(
+        plan,
+      );
       await run.settled();
       await run.correct("f", 2);
       return (await run.settled()).status;

@@ -201,6 +201,9 @@ export class Audit {
       }
       case "task.refuted":
       case "task.revised":
+        // A new epoch keeps nothing, so what was read in the old one is no longer rested on.
+        Object.assign(withdraw(), { failures: 0, basis: undefined });
+        break;
       case "task.doubted":
       case "task.expired":
         withdraw().failures = 0;

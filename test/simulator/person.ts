@@ -65,7 +65,7 @@ export class Person {
   }
 
   /** Settles an effect by looking at the service. That tells the truth only while no call is under way. */
-  resolve(run: Run, { id, status, receipt, reason }: RunResult["effects"][number]): Promise<void> {
+  resolve(run: Run, { id, task, status, receipt }: RunResult["effects"][number]): Promise<void> {
     const write = this.#service.liveWrite(id);
     const say = (outcome: Parameters<Run["resolveEffect"]>[1]["outcome"]): Promise<void> => {
       this.#world.count(`resolutions: ${outcome}`);
@@ -76,7 +76,8 @@ export class Person {
     if (!write) return say("done");
     const outcome = this.#world.random.pick(["keep", "redo", write.kind.compensates ? "retry" : "absent"] as const);
     // A write that nothing calls for has no successor to make, so `redo` only leaves it.
-    if (outcome === "keep" || (outcome === "redo" && reason?.includes("no longer calls"))) write.isKept = true;
+    const hasEnded = ["verified", "skipped", undefined].includes(run.view.getSnapshot().tasks[task]?.status);
+    if (outcome === "keep" || (outcome === "redo" && status !== "open" && hasEnded)) write.isKept = true;
     // The person takes the write back by hand.
     else if (outcome !== "retry") write.isLive = false;
     return say(status === "open" && outcome === "redo" ? "done" : outcome);
