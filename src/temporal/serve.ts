@@ -38,7 +38,9 @@ const extras = {
   onReady: z.optional(z.function()),
 };
 
-export const loadWorkerSdk = () =>
+export const loadWorkerSdk = (): Promise<
+  [typeof import("@temporalio/worker"), typeof import("@temporalio/activity")]
+> =>
   needPeers(["activity", "client", "worker", "workflow"], () =>
     Promise.all([import("@temporalio/worker"), import("@temporalio/activity")]),
   );
