@@ -26,6 +26,7 @@ import {
 import { amount, conform, name, positiveAmount, positiveCount, strings } from "../machines/model/schema.ts";
 import { memoryStore } from "../persistence/memory.ts";
 import type { Store } from "../persistence/store.ts";
+import { type Redact, type Redactor, redactInspection, redactor } from "./redact.ts";
 
 export interface RuntimeOptions extends Hooks {
   /** `memoryStore()` by default. The runtime closes it when it is closed. */
@@ -48,6 +49,8 @@ export interface RuntimeOptions extends Hooks {
   clock?: Clock;
   /** XState's observer. It sees every actor, and while it is set they all stay in memory. */
   inspect?: Inspect;
+  /** Rewrites each text, key and number that an export or the inspector shows. What is stored stays as it is. */
+  redact?: Redact;
   /** Makes an observer each time this runtime takes up a run: `traceRuns()` from "restitch/otel", or your own. */
   observe?: Observe;
   /** Hears of errors that no caller is waiting for. By default they go to `console.error`. */
@@ -74,6 +77,7 @@ const optionsSchema = z.strictObject({
   leaseTtlMs: maybe(positiveAmount),
   clock: maybe(z.looseObject({ now: z.function(), setTimeout: z.function(), clearTimeout: z.function() })),
   inspect: maybe(z.unknown()),
+  redact: callback,
   observe: callback,
   onError: callback,
   replan: callback,
@@ -91,7 +95,12 @@ const over = <T extends object>(defaults: T, given: Partial<T> = {}): T => ({
   ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
 });
 
-export function servicesFor(options: RuntimeOptions): Services {
+export interface RuntimeServices extends Services {
+  /** Makes a redactor for one export of a run, if there is a `redact` hook. */
+  redactorFor?(runId: string): Redactor;
+}
+
+export function servicesFor(options: RuntimeOptions): RuntimeServices {
   conform(optionsSchema, options, "configuration", "invalid_config");
   const {
     clock = systemClock,
@@ -127,6 +136,13 @@ export function servicesFor(options: RuntimeOptions): Services {
   const report =
     options.onError ?? ((error, runId) => console.error(`Restitch, run ${JSON.stringify(runId)}: ${messageOf(error)}`));
   const heartbeat = new Heartbeat(store, clock, alarm, leaseTtlMs);
-  const { inspect, observe } = options;
-  return { store, clock, alarm, heartbeat, registry, policy, leaseTtlMs, inspect, observe, report };
+  const { redact, observe } = options;
+  // The hook's own message may quote the text that it failed on.
+  const fault = "The redact hook threw or gave no string, so that text was hidden whole. Correct the hook.";
+  const redactorFor =
+    redact &&
+    ((runId: string) =>
+      redactor(redact, (cause) => report(new RestitchError("invalid_config", fault, { cause }), runId)));
+  const inspect = options.inspect && redactorFor ? redactInspection(options.inspect, redactorFor("")) : options.inspect;
+  return { store, clock, alarm, heartbeat, registry, policy, leaseTtlMs, inspect, observe, report, redactorFor };
 }

@@ -1,7 +1,6 @@
 import * as z from "zod/mini";
 import type { Progress } from "../actors/driver/envelope.ts";
 import type { Host } from "../actors/driver/host.ts";
-import type { Services } from "../actors/driver/services.ts";
 import type { View } from "../actors/driver/view.ts";
 import { must } from "../machines/model/errors.ts";
 import type { ChecklistStep, JournalEvent } from "../machines/model/events.ts";
@@ -17,6 +16,7 @@ import { type Impact, impactOf } from "../machines/queries/impact.ts";
 import { changeBy, planOf } from "../machines/queries/plan-change.ts";
 import { type RunResult, resultOf } from "../machines/queries/result.ts";
 import { needId, needOptions, signalSchema } from "./arguments.ts";
+import type { RuntimeServices } from "./options.ts";
 import { streamEvents, streamProgress } from "./streams.ts";
 import { type ExportedRun, exportRun, snapshotOf } from "./transfer.ts";
 
@@ -65,12 +65,13 @@ export interface Run {
   events(options?: { from?: number; follow?: boolean; signal?: AbortSignal }): AsyncIterable<JournalEvent>;
   /** What workers in this process pass to `ctx.progress`, until the run settles. */
   progress(options?: { signal?: AbortSignal }): AsyncIterable<Progress>;
+  /** The whole run as JSON, through the `redact` hook if there is one. */
   export(): Promise<ExportedRun>;
 }
 
 const resolutionSchema = z.strictObject({ outcome: z.enum(resolutions), receipt: z.optional(z.unknown()) });
 
-export function handleOf(host: Host, { store, policy, clock }: Services): Run {
+export function handleOf(host: Host, { store, policy, clock, redactorFor }: RuntimeServices): Run {
   const { limits } = policy;
   const node = (id: unknown): string => needId(id, "node's id");
   const { getSnapshot, subscribe } = host.audience.view;
@@ -146,6 +147,6 @@ export function handleOf(host: Host, { store, policy, clock }: Services): Run {
         needOptions({ from: count, follow: z.boolean(), signal: signalSchema }, options, "events"),
       ),
     progress: (options) => streamProgress(host, needOptions({ signal: signalSchema }, options, "progress").signal),
-    export: async () => exportRun(store, host.id, await host.read(snapshotOf)),
+    export: async () => exportRun(store, host.id, await host.read(snapshotOf), redactorFor?.(host.id)),
   };
 }

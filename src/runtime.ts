@@ -56,7 +56,7 @@ export interface Runtime {
   }): Promise<{ runs: RunSummary[]; cursor?: string }>;
   /** Removes a run that is not at work, with its journal. */
   delete(id: string): Promise<void>;
-  /** Stores an exported run under its own id, and opens it. */
+  /** Stores an exported run under its own id, and opens it. One that was redacted is refused. */
   import(exported: ExportedRun): Promise<Run>;
   /** Suspends its runs, frees their leases and closes the store. It waits at most 5 s for workers. */
   close(): Promise<void>;

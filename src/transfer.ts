@@ -5,17 +5,21 @@ import type { Services } from "../actors/driver/services.ts";
 import { RestitchError } from "../machines/model/errors.ts";
 import type { Event, JournalEvent } from "../machines/model/events.ts";
 import { formatVersion } from "../machines/model/format.ts";
+import { hashOf } from "../machines/model/hash.ts";
 import { isRecord, type Json, toJson } from "../machines/model/json.ts";
 import type { RunState } from "../machines/model/state.ts";
 import { quote } from "../machines/model/suggest.ts";
 import { effectOf } from "../machines/queries/effects.ts";
 import type { Store } from "../persistence/store.ts";
+import { type Redactor, redactedNonce } from "./redact.ts";
 import { systemFrom } from "./replay.ts";
 
 /** A whole run as JSON. */
 export interface ExportedRun {
   format: number;
   id: string;
+  /** Set if it went through a `redact` hook. It can then be read and replayed, and not imported. */
+  redacted?: true;
   events: JournalEvent[];
   /** The actors' states and contexts after the last event, for reading. An import rebuilds them from the events. */
   snapshot: { seq: number; supervisor: Json; tasks: Record<string, Json>; effects: Record<string, Json> };
@@ -27,10 +31,16 @@ export function snapshotOf(state: RunState): ExportedRun["snapshot"] {
   return JSON.parse(JSON.stringify({ seq: state.seq, supervisor, tasks, effects: Object.fromEntries(state.effects) }));
 }
 
-export async function exportRun(store: Store, id: string, snapshot: ExportedRun["snapshot"]): Promise<ExportedRun> {
+export async function exportRun(
+  store: Store,
+  id: string,
+  snapshot: ExportedRun["snapshot"],
+  redact?: Redactor,
+): Promise<ExportedRun> {
   const pages: JournalEvent[][] = [];
   for await (const page of readJournal(store, id, 0)) pages.push(page);
-  return { format: formatVersion, id, events: pages.flat().slice(0, snapshot.seq), snapshot };
+  const exported = { format: formatVersion, id, events: pages.flat().slice(0, snapshot.seq), snapshot };
+  return redact ? { ...redact(exported), redacted: true } : exported;
 }
 
 /** Stores an exported run under its own id, and gives that id. */
@@ -45,7 +55,13 @@ export async function importRun({ store, clock, policy }: Services, exported: un
   const unbounded = { maxDepth: policy.limits.maxDepth + 10, maxValueBytes: Number.POSITIVE_INFINITY };
   const events = toJson(exported.events, "The exported journal", unbounded) as unknown as JournalEvent[];
   const system = systemFrom(events);
-  const { id, lineageId } = system.run;
+  const { id, lineageId, nonce } = system.run;
+  if (nonce === redactedNonce || [...system.values].some(([hash, value]) => hashOf(value) !== hash)) {
+    throw new RestitchError(
+      "invalid_argument",
+      `The export of run ${quote(id)} was redacted or edited, so it cannot go on. Read it with replay(), or export it again without a redact hook.`,
+    );
+  }
   const now = clock.now();
 
   // Whoever sent a write that is still in doubt held a lease of another store, and may be running yet.

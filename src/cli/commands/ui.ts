@@ -46,9 +46,10 @@ async function serve(cli: Cli, id: string | undefined, port: number | undefined)
 async function exportPage(cli: Cli, given: string | undefined, file: string): Promise<void> {
   const id = given ?? (await (await cli.runtime()).list({ limit: 1 })).runs[0]?.id;
   if (id === undefined) throw usageError(`There is no run in ${cli.place}. Name another database with --db.`);
-  const { events } = await (await cli.open(id)).export();
+  const { events, redacted } = await (await cli.open(id)).export();
   await writeFile(file, await pageHtml(events)).catch((error) => {
     throw usageError(`${quote(file)} cannot be written (${messageOf(error)}). Give --export another path.`);
   });
-  cli.out.result({ id, file }, () => [safe(`Wrote run ${quote(id)} to ${file}. It holds every value of the run.`)]);
+  const holds = redacted ? "It holds what the config's redact hook left." : "It holds every value of the run.";
+  cli.out.result({ id, file }, () => [safe(`Wrote run ${quote(id)} to ${file}. ${holds}`)]);
 }
