@@ -1,0 +1,58 @@
+import { existsSync } from "node:fs";
+import { mkdir, open, readdir, rm } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { dirname, join, relative, resolve, sep } from "node:path";
+import type { Command } from "commander";
+import { messageOf } from "../../../machines/model/errors.ts";
+import type { Cli } from "../cli.ts";
+import { usageError } from "../errors.ts";
+import { starterFiles } from "../starter.ts";
+import { safe, shellLine } from "../text.ts";
+
+export const examples = ["init", "init my-agent"];
+
+const nextSteps = ["run plan.yaml --id first", "correct first budget 300", "why first recommend"];
+
+export function define(command: Command, cli: Cli): void {
+  command.argument("[folder]", "where to write; by default the current folder").action(async (folder = ".") => {
+    const files = await writeAllOrNone(folder, starterFiles(schemaPathFrom(resolve(folder))));
+    cli.out.result({ files }, () => [safe(`Wrote ${files.join(" and ")}.`), ""]);
+    cli.out.advise("Try:");
+    if (resolve(folder) !== process.cwd()) cli.out.advise(`  ${shellLine(["cd", folder.replace(/^-/, "./-")])}`);
+    for (const step of nextSteps) cli.out.advise(`  npx restitch ${step}`);
+  });
+}
+
+/** The project's own copy is preferred, since that path holds on every machine that installs the project. */
+function schemaPathFrom(folder: string): string {
+  const installedIn = (parent: string): string | undefined => {
+    const path = join(parent, "node_modules/restitch/plan.schema.json");
+    if (existsSync(path)) return path;
+    return dirname(parent) === parent ? undefined : installedIn(dirname(parent));
+  };
+  const schema = installedIn(folder) ?? createRequire(import.meta.url).resolve("restitch/plan.schema.json");
+  return encodeURI(relative(folder, schema).replaceAll(sep, "/"));
+}
+
+async function writeAllOrNone(folder: string, files: Record<string, string>): Promise<string[]> {
+  const written: string[] = [];
+  try {
+    await mkdir(resolve(folder), { recursive: true });
+    // A config of another kind is in the way too, since the CLI refuses to choose between two.
+    const isInTheWay = (name: string): boolean =>
+      Object.hasOwn(files, name) || /^restitch\.config\.([mc]?[jt]s|json|ya?ml)$/.test(name);
+    const taken = (await readdir(resolve(folder))).find(isInTheWay);
+    if (taken !== undefined) throw new Error(`${join(folder, taken)} exists`);
+    for (const [name, text] of Object.entries(files)) {
+      const file = await open(join(folder, name), "wx");
+      written.push(join(folder, name));
+      await file.writeFile(text).finally(() => file.close());
+    }
+    return written;
+  } catch (error) {
+    await Promise.all(written.map((path) => rm(path, { force: true })));
+    throw usageError(
+      `Nothing was written: ${messageOf(error)}. Name another folder, as in \`restitch init my-agent\`.`,
+    );
+  }
+}
