@@ -15,7 +15,7 @@ import type { EffectState } from "../../machines/model/effect-state.ts";
 import { messageOf, RestitchError } from "../../machines/model/errors.ts";
 import type { Breaker, Goal, JournalEvent } from "../../machines/model/events.ts";
 import { Graph, type Node } from "../../machines/model/graph.ts";
-import type { Json } from "../../machines/model/json.ts";
+import { deepFreeze, type Json } from "../../machines/model/json.ts";
 import type { HistoryEntry, Phase, Question, RunContext, RunState } from "../../machines/model/state.ts";
 import { Table } from "../../machines/model/table.ts";
 import { type TaskState, untouched } from "../../machines/model/task-state.ts";
@@ -31,7 +31,7 @@ export interface Touched {
   questions: boolean;
 }
 
-const residentLimit = 128;
+const residentLimit = 32;
 /** Events that both the supervisor and the node that they name take. */
 const sharedEvents = new Set(["question.asked", "budget.spent", "replan.started"]);
 const taskEvent = /^(task|attempt|recovery)\./;
@@ -72,9 +72,9 @@ export class System implements RunState {
       const effect = this.effects.get(id);
       return effect && { value: effect.status, context: effect.context };
     });
-    const { values, goals, breakers, history, programs, audits } = this;
+    const { goals, breakers, history, programs, audits } = this;
     entrust(this.#supervisor, {
-      ...{ values, goals, breakers, history, programs, audits },
+      ...{ goals, breakers, history, programs, audits },
       changeGraph: (put, remove) => this.#changeGraph(put, remove),
       question: (id) => this.questions.get(id),
       putQuestion: (question) => this.#putQuestion(question),
@@ -111,7 +111,9 @@ export class System implements RunState {
   /** Routes an event to its actors. If this throws, the system is past use. */
   apply(event: JournalEvent): void {
     const { type } = event;
-    if (type.startsWith("effect.")) this.#sendToEffect((event as { effect: string }).effect, event);
+    // A value is content that events refer to, and moves no actor.
+    if (event.type === "value.stored") this.values.set(event.hash, deepFreeze(event.value));
+    else if (type.startsWith("effect.")) this.#sendToEffect((event as { effect: string }).effect, event);
     else if (taskEvent.test(type)) this.#sendToTask((event as { task: string }).task, event);
     else {
       this.#send(this.#supervisor, event);

@@ -1,5 +1,5 @@
 import type { JournalEvent } from "../../machines/model/events.ts";
-import type { Input } from "../../machines/model/inputs.ts";
+import type { Arrival, Input } from "../../machines/model/inputs.ts";
 import type { Env } from "../../machines/model/state.ts";
 import { timeRunsOutAt } from "../../machines/queries/budget.ts";
 import { obstacleOf } from "../../machines/queries/registration.ts";
@@ -119,24 +119,26 @@ export class Driver {
     const tenure = this.#tenure;
     const take = (input: Input) => step.take(() => route(system, env, input));
     const wasFinished = system.phase === "settled" && system.run.outcome !== "waiting";
-    const findObstacle = () => obstacleOf(system, env.policy, tenure.gaps);
-    function* arrive(): Work {
-      const { arrival } = tenure;
-      if (!arrival || (tenure.revoked === undefined && findObstacle() !== undefined)) return;
-      tenure.arrival = undefined;
-      yield* take(arrival);
-    }
 
-    yield* arrive();
+    if (tenure.arrival) yield* this.#arrive(step, env, tenure.arrival);
     if (tenure.revoked !== undefined && !wasFinished) yield* take({ type: "cancel", reason: tenure.revoked });
     const errors: (Error | undefined)[] = [];
     for (const { input } of batch) errors.push(yield* take(input));
     // A command may have removed the obstacle, or woken a finished run that may not go on.
-    yield* arrive();
+    if (tenure.arrival) yield* this.#arrive(step, env, tenure.arrival);
     if (tenure.revoked !== undefined && system.index.busy) yield* take({ type: "cancel", reason: tenure.revoked });
-    this.obstacle = findObstacle();
+    this.obstacle = obstacleOf(system, env.policy, tenure.gaps);
     yield* this.obstacle === undefined && !this.#isLeaving ? step.launch() : step.hold();
     return errors;
+  }
+
+  /** Goes through the restore checklist, unless an obstacle would stop the run right after it. */
+  *#arrive(step: Step, env: Env, arrival: Arrival): Work {
+    const { system } = this.#replica;
+    const { revoked, gaps } = this.#tenure;
+    if (revoked === undefined && obstacleOf(system, env.policy, gaps) !== undefined) return;
+    this.#tenure.arrival = undefined;
+    yield* step.take(() => route(system, env, arrival));
   }
 
   /** Stops launching, aborts the workers, and waits a bounded time for them and for the calls under way. */

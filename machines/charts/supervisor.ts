@@ -2,13 +2,12 @@ import { type AnyActorRef, assign, enqueueActions, setup } from "xstate";
 import { auditKeyOf, type PendingAudit } from "../model/audit.ts";
 import type { Breaker, Goal, RunEvent, Stamp } from "../model/events.ts";
 import { type Node, nodesOf } from "../model/graph.ts";
-import { deepFreeze, type Json } from "../model/json.ts";
+
 import type { HistoryEntry, Question, RunContext } from "../model/state.ts";
 import { refuseEvent, updating } from "./update.ts";
 
 /** What the supervisor owns beyond its context. Only its named actions write these. */
 export interface Holdings {
-  values: Map<string, Json>;
   goals: Map<string, Goal>;
   breakers: Map<string, Breaker>;
   history: Map<string, HistoryEntry>;
@@ -64,7 +63,7 @@ export const supervisorChart = setup({
     }),
     loadPlan: write<"run.created">((held, { plan }) => held.changeGraph(nodesOf(plan), [])),
     changeGraph: write<"graph.changed">((held, { put, remove }) => held.changeGraph(put, remove)),
-    storeValue: write<"value.stored">((held, { hash, value }) => held.values.set(hash, deepFreeze(value))),
+
     broadcast: enqueueActions(({ event, enqueue, self }) => {
       const { ids, cause, graceUntil, renew, seq, at } = event as On<"invalidation.broadcast">;
       const changed = { type: "task.inputChanged", cause, graceUntil, renew, seq, at };
@@ -102,7 +101,9 @@ export const supervisorChart = setup({
       for (const hash of hashes) programs.set(hash, true);
     }),
 
-    chargeGoal: write<"budget.charged">(({ goals }, { goal, used }) => goals.set(goal, { ...goals.get(goal), used })),
+    chargeGoal: write<"budget.charged">(({ goals }, { goal, used }) =>
+      goals.set(goal, { used, extra: goals.get(goal)?.extra }),
+    ),
     reserveForGoal: write<"budget.reserved">(({ goals }, { goal, attempts, extra = 0 }) => {
       const before = goals.get(goal);
       goals.set(goal, { used: (before?.used ?? 0) + attempts, extra: (before?.extra ?? 0) + extra });
@@ -117,9 +118,10 @@ export const supervisorChart = setup({
     inherit: update<"budget.inherited">((run, { spent, counters }) =>
       Object.assign(run, { spent, counters, inherited: true }),
     ),
-    spendAttempts: update<"budget.charged" | "budget.reserved">(({ spent }, event) => {
-      spent.attempts += event.type === "budget.charged" ? 1 : event.attempts;
-    }),
+    // This runs for every task, so it does without immer.
+    spendAttempts: assign(({ context: { spent }, event }) => ({
+      spent: { ...spent, attempts: spent.attempts + (event.type === "budget.reserved" ? event.attempts : 1) },
+    })),
     spendReplan: update<"replan.started">(({ spent }) => void spent.replans++),
     spendTasks: update<"graph.changed">(({ spent }, { added }) => {
       spent.tasks += added;
@@ -160,7 +162,7 @@ export const supervisorChart = setup({
   on: {
     "run.cancelled": { target: ".stopping", actions: "cancel" },
     "run.suspended": { actions: "stopClock" },
-    "value.stored": { actions: "storeValue" },
+
     "invalidation.broadcast": { actions: "broadcast" },
     "graph.changed": { actions: ["changeGraph", "spendTasks"] },
     "constraints.changed": { actions: "raiseConstraintVersion" },

@@ -22,7 +22,8 @@ const keptFeedback = 20;
  * task, where immer's proxies cost a tenth of a whole run.
  */
 export function draftOf(task: TaskContext): TaskContext {
-  const draft = { ...task };
+  // V8 gives a spread that then gains fields a new hidden class each time, which slows all that reads it.
+  const draft = Object.assign({}, task);
   if (task.attempt) draft.attempt = { ...task.attempt };
   if (task.recovery) draft.recovery = { ...task.recovery };
   if (task.ladder) draft.ladder = { ...task.ladder };
@@ -131,7 +132,7 @@ export const updates = {
   trust(task: TaskContext, { checks, notes, expiresAt, at, seq }: On<"task.passed">): void {
     task.changedSeq = seq;
     endAttempt(task);
-    if (task.artifact) task.artifact = { ...task.artifact, checkedAt: at, checks, notes, expiresAt };
+    if (task.artifact) task.artifact = Object.assign({}, task.artifact, { checkedAt: at, checks, notes, expiresAt });
     if (task.ladder?.hypotheses) task.ladder.hypotheses = undefined;
     task.trusted = task.offered = true;
     clear(task, "steps", "doubt", "failure");

@@ -4,11 +4,19 @@ import { canonical } from "./json.ts";
 
 export const hashLength = 32;
 
-const encoder = new TextEncoder();
+interface NativeHash {
+  hash(algorithm: "sha256", text: string): string;
+}
+
+const native = (globalThis as { process?: { getBuiltinModule?(id: string): unknown } }).process?.getBuiltinModule?.(
+  "crypto",
+) as Partial<NativeHash> | undefined;
+
+/** Browsers have no synchronous hash. Node's own is ten times quicker on a small value, and needs no warming up. */
+const sha256Hex = (text: string): string => native?.hash?.("sha256", text) ?? bytesToHex(sha256(text));
 
 /** The first 128 bits of the SHA-256 of a value's canonical JSON. The order of keys does not matter. */
-export const hashOf = (value: unknown): string =>
-  bytesToHex(sha256(encoder.encode(canonical(value))).subarray(0, hashLength / 2));
+export const hashOf = (value: unknown): string => sha256Hex(canonical(value)).slice(0, hashLength);
 
 /** A fast 64-bit check against accidental damage to stored text. It is no defence against forgery. */
 export function checksum(text: string): string {
@@ -20,5 +28,9 @@ export function checksum(text: string): string {
     high = Math.imul(high ^ unit, 0x5bd1e995);
     high ^= high >>> 15;
   }
-  return [low, high].map((half) => (half >>> 0).toString(16).padStart(8, "0")).join("");
+  return hex(low) + hex(high);
 }
+
+// A number past 31 bits is a double to V8, which prints it slowly.
+const hex = (word: number): string =>
+  (0x10000 | (word >>> 16)).toString(16).slice(1) + (0x10000 | (word & 0xffff)).toString(16).slice(1);

@@ -109,5 +109,15 @@ export function deepFreeze<T>(value: T): T {
 export const own = <T>(record: Readonly<Record<string, T>> | undefined, key: string): T | undefined =>
   record !== undefined && Object.hasOwn(record, key) ? record[key] : undefined;
 
+/**
+ * `Object.fromEntries` for keys that are ids. It builds a hash table from the start, where V8 would make a hidden
+ * class for each new set of keys, and so for each task.
+ */
+export function byId<T>(entries: Iterable<readonly [string, T]>): Record<string, T> {
+  const record: Record<string, T> = Object.create(null);
+  for (const [id, value] of entries) record[id] = value;
+  return Object.setPrototypeOf(record, Object.prototype);
+}
+
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,5 +1,5 @@
 import { hasEnded, type Versions } from "../model/artifact.ts";
-import type { Json } from "../model/json.ts";
+import { byId, type Json } from "../model/json.ts";
 import type { Task } from "../model/plan.ts";
 import type { Catalogue } from "../model/policy.ts";
 import type { RunState } from "../model/state.ts";
@@ -52,7 +52,7 @@ export function assignmentOf(state: RunState, catalogue: Catalogue, id: string):
     worker: basis?.worker,
     checkers: checkersOf(state, node, catalogue),
     attempt: attempts,
-    inputs: Object.fromEntries(inputs),
+    inputs: byId(inputs),
     failures: Object.fromEntries(failures),
     item: item === undefined ? undefined : storedValue(state, item),
     hypothesis: ladder?.hypotheses?.[0],

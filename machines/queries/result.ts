@@ -1,7 +1,7 @@
 import type { Status } from "../model/artifact.ts";
 import type { EffectState, EffectStatus } from "../model/effect-state.ts";
 import type { RunStatus } from "../model/events.ts";
-import type { Json } from "../model/json.ts";
+import { byId, type Json } from "../model/json.ts";
 import type { Task } from "../model/plan.ts";
 import type { RunState } from "../model/state.ts";
 import type { TaskState } from "../model/task-state.ts";
@@ -121,8 +121,8 @@ export function resultOf(state: RunState): RunResult {
     id: state.run.id,
     planVersion: state.run.planVersion,
     status: statusOf(state),
-    outputs: Object.fromEntries(outputs),
-    tasks: Object.fromEntries(tasks),
+    outputs: byId(outputs),
+    tasks: byId(tasks),
     effects: [...state.effects].map(([id, effect]) => effectResult(state, id, effect)),
     questions: openQuestions(state),
     spent: spentOf(state),

@@ -68,8 +68,9 @@ export class Connection {
     this.#database.exec(sql);
   }
 
-  run(sql: string, ...values: Value[]): void {
-    this.#call("run", sql, values);
+  /** Gives how many rows it changed. */
+  run(sql: string, ...values: Value[]): number {
+    return (this.#call("run", sql, values) as { changes: number }).changes;
   }
 
   get<Row>(sql: string, ...values: Value[]): Row | undefined {

@@ -3,6 +3,16 @@ import { type Lineage, newLineage } from "../lineage.ts";
 import type { Listed } from "../listing.ts";
 import type { Connection } from "./driver.ts";
 
+export const LAST_SEQ = 0xffffffff;
+
+/** The runs as they stand. An entry after the `seq` in a run's row carries a later head than the row's own. */
+export const RUNS = `(
+  SELECT serial, id, lineage, format, created_at, wake_at, status, coalesce(place & ${LAST_SEQ}, seq) AS seq,
+    coalesce(entries.summary, runs.summary) AS summary, coalesce(entries.updated_at, runs.updated_at) AS updated_at
+  FROM runs LEFT JOIN entries ON place =
+    (SELECT max(place) FROM entries WHERE place > serial << 32 | seq AND place <= serial << 32 | ${LAST_SEQ})
+) AS runs`;
+
 export interface RunRow {
   serial: number;
   id: string;
@@ -33,7 +43,7 @@ export function toListed(row: RunRow): Listed {
 }
 
 export function findRun(db: Connection, runId: string): Listed | undefined {
-  const row = db.get<RunRow>("SELECT * FROM runs WHERE id = ?", idToText(runId));
+  const row = db.get<RunRow>(`SELECT * FROM ${RUNS} WHERE id = ?`, idToText(runId));
   return row && toListed(row);
 }
 

@@ -35,7 +35,7 @@ const SCHEMA = `
   CREATE INDEX lineages_by_holder ON lineages (holder) WHERE holder IS NOT NULL;
 
   -- place is the run's serial << 32 | seq: a journal is a range of rowids, so appending updates no index.
-  CREATE TABLE entries (place INTEGER PRIMARY KEY, data TEXT NOT NULL);
+  CREATE TABLE entries (place INTEGER PRIMARY KEY, summary TEXT, updated_at INTEGER, data TEXT NOT NULL);
 
   CREATE TABLE snapshots (n INTEGER PRIMARY KEY, run INTEGER NOT NULL, part TEXT NOT NULL);
   CREATE INDEX snapshots_by_run ON snapshots (run);

@@ -8,10 +8,9 @@ import { noteChange, pollChanges } from "./changes.ts";
 import { appendEntries, applyBatch } from "./commit.ts";
 import { Database } from "./database.ts";
 import type { Connection } from "./driver.ts";
-import { findRun, loadLineage, type RunRow, saveLineage, toListed } from "./rows.ts";
+import { findRun, LAST_SEQ, loadLineage, RUNS, type RunRow, saveLineage, toListed } from "./rows.ts";
 
 const SERIAL = "(SELECT serial FROM runs WHERE id = ?)";
-const LAST_SEQ = 0xffffffff;
 
 /**
  * A store in a SQLite file, which the processes of one machine may share.
@@ -61,7 +60,7 @@ export function sqliteStore(path: string): Store {
 
     async list({ status, cursor, limit }) {
       const values = [...(status === undefined ? [] : [status]), ...positionOf(cursor), limit + 1];
-      const sql = `SELECT * FROM runs WHERE ${status === undefined ? "" : "status = ? AND"} (created_at, serial) < (?, ?)
+      const sql = `SELECT * FROM ${RUNS} WHERE ${status === undefined ? "" : "status = ? AND"} (created_at, serial) < (?, ?)
                    ORDER BY created_at DESC, serial DESC LIMIT CAST(? AS INTEGER)`;
       return database.use((db) => pageOf(db.all<RunRow>(sql, ...values).map(toListed), limit));
     },
