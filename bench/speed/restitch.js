@@ -5,8 +5,8 @@ import { payload, planOf } from "./shapes.js";
 
 const [measurement, db, ...args] = process.argv.slice(2);
 const importedAt = performance.now();
-const { createRuntime } = await import("../../dist/src/index.js");
-const { sqliteStore } = await import("../../dist/src/sqlite.js");
+const { createRuntime } = await import("../../dist/node/index.js");
+const { sqliteStore } = await import("../../dist/node/sqlite.js");
 const importMs = performance.now() - importedAt;
 
 const open = (workers = { default: (ctx) => payload(ctx.task.id) }) =>

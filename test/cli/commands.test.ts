@@ -124,7 +124,7 @@ test("the printed commands answer a question, with the same database and config"
 
 const writes = `
 import { appendFileSync } from "node:fs";
-import { defineEffect } from ${JSON.stringify(new URL("../../dist/src/index.js", import.meta.url).href)};
+import { defineEffect } from ${JSON.stringify(new URL("../../dist/node/index.js", import.meta.url).href)};
 const charge = defineEffect({
   name: "charge",
   settleMs: 0,

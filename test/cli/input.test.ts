@@ -57,7 +57,7 @@ test("a TypeScript config loads, or the error says how to load it", async () => 
 });
 
 test("the config's store is used unless --db is given", async () => {
-  const sqlite = JSON.stringify(new URL("../../dist/src/sqlite.js", import.meta.url).href);
+  const sqlite = JSON.stringify(new URL("../../dist/node/sqlite.js", import.meta.url).href);
   const own = `import { sqliteStore } from ${sqlite};${config.replace("default {", 'default { store: sqliteStore("own.db"),')}`;
   const p = project({ "restitch.config.mjs": own, "plan.json": shop });
   await p.cli("run", "plan.json", "--id", "r");

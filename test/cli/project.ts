@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished, vi } from "vitest";
 
-export const bin = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
+export const bin = fileURLToPath(new URL("../../dist/node/cli.js", import.meta.url));
 
 // A test starts up to a dozen processes, which takes long on a busy machine.
 vi.setConfig({ testTimeout: 180_000 });

@@ -13,7 +13,7 @@ import { startService } from "./service.ts";
 export const hasServers = hasPostgres && hasTemporal;
 
 export const configPath = fileURLToPath(new URL("config.js", import.meta.url));
-const main = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
+const main = fileURLToPath(new URL("../../dist/node/cli.js", import.meta.url));
 
 /** Starts the built CLI. `output` is all that it has printed. */
 export function restitch(args: string[], env: Record<string, string> = {}, cwd?: string) {

@@ -1,0 +1,40 @@
+// Bundles every entry point into dist/node, which the "node" condition of package.json selects. Node takes about a
+// millisecond for each module that it loads, and the library with zod/mini is over two hundred.
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { licencesOf, root } from "./licences.js";
+
+const { exports } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const published = Object.values(exports)
+  .filter((entry) => entry.node)
+  .map((entry) => [/([^/]+)\.js$/.exec(entry.node)[1], entry.default.replace(/^\.\/dist(.*)\.js$/, ".$1.ts")]);
+
+/** Packages stay the user's own copies, but for zod/mini, of whose many modules the library needs a few. */
+const external = {
+  name: "external",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^[^./]/ }, ({ path }) => (path === "zod/mini" ? undefined : { external: true })),
+};
+
+const outdir = join(root, "dist/node");
+rmSync(outdir, { recursive: true, force: true });
+const result = await build({
+  absWorkingDir: root,
+  entryPoints: {
+    ...Object.fromEntries(published),
+    cli: "./src/cli/main.ts",
+    // Temporal loads this by its path, beside the module that names it.
+    workflow: "./src/temporal/workflow.ts",
+  },
+  outdir,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  plugins: [external],
+  metafile: true,
+  logLevel: "warning",
+});
+writeFileSync(join(outdir, "LICENSES.txt"), licencesOf(result));
