@@ -55,6 +55,8 @@ export class Attempt {
       if (!(error instanceof TaskFailure) || error.kind !== "rejected") throw error;
       const message = `Attempt ${this.#number} ended. ${clip(error.message, 1500)}\n\n${historyText(this.#findings)}`;
       throw new TaskFailure("rejected", message.trim());
+    } finally {
+      await this.#desk.room.clear().catch((error: Error) => this.#desk.ctx.progress({ warning: error.message }));
     }
   }
 
@@ -205,7 +207,7 @@ export class Attempt {
       this.#mayRepair = false;
       const prompt = repairPrompt(task, bound.teamRecord.issues, files);
       bound = await bind("-repair", async () =>
-        claimIn(await desk.consult(desk.role, "repair", prompt, this.#draft.commit), desk.place.cwd),
+        claimIn(await desk.consult(desk.role, "repair", prompt, this.#draft), desk.room.place.cwd),
       );
     }
     if (bound.teamRecord.verdict === "PASS") return bound.summary;

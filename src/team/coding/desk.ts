@@ -3,11 +3,12 @@ import { dirname, join } from "node:path";
 import { type Json, RestitchError, TaskFailure, type WorkerContext } from "../../index.ts";
 import type { Agents, Call, Reply } from "./agents.ts";
 import { type Charter, charterId, charterOf } from "./charter.ts";
+import { CleanRoom, setUp } from "./clean-room.ts";
 import { type Role, roleOf, type Settings } from "./config.ts";
 import { type Git, slug } from "./git.ts";
 import { type Assignment, assignmentOf } from "./plan.ts";
-import { commands, type Place, runCheck } from "./programs.ts";
-import { makeIgnoredFolder, Worktree } from "./worktree.ts";
+import { commands, type Place } from "./programs.ts";
+import { type Draft, makeIgnoredFolder, Worktree } from "./worktree.ts";
 
 /** What all of a team's tasks work with. */
 export interface Office {
@@ -27,6 +28,7 @@ export class Desk {
   readonly constraints: Record<string, Json>;
   readonly worktree: Worktree;
   readonly place: Place;
+  readonly room: CleanRoom;
   #isOpen = false;
 
   constructor(office: Office, ctx: WorkerContext) {
@@ -44,8 +46,12 @@ export class Desk {
     this.assignment = assignment;
     this.charter = charter;
     this.constraints = constraints;
-    this.worktree = new Worktree(office.repo, join(office.settings.worktrees, home), `refs/restitch/${home}`);
+    const worktreeAt = (name: string): Worktree =>
+      new Worktree(office.repo, join(office.settings.worktrees, name), `refs/restitch/${name}`);
+    this.worktree = worktreeAt(home);
     this.place = { cwd: this.worktree.path, signal: ctx.signal, exclusive: `team/${ctx.run.key}/${ctx.task.id}` };
+    // No slug holds a dot, so this is no other task's name.
+    this.room = new CleanRoom(office.settings, worktreeAt(`${home}.clean`), this.place);
   }
 
   get checks(): Record<string, string[]> {
@@ -61,44 +67,42 @@ export class Desk {
   /** Puts a commit's files in the worktree. With `resume`, edits that a turn left on that commit stay. */
   async sitAt(commit: string, { resume = false } = {}): Promise<void> {
     const { worktree, place } = this;
-    const { worktrees, setup, checkTimeoutMs } = this.office.settings;
+    const { settings } = this.office;
     place.signal.throwIfAborted();
     if (this.#isOpen) return worktree.checkout(commit);
 
     // An agent may have outlived the process that started it.
     await commands.stop(place.exclusive);
-    await makeIgnoredFolder(worktrees);
+    await makeIgnoredFolder(settings.worktrees);
     await worktree.open(commit);
     const isResumed = resume && (await worktree.isAt(commit)) && !(await worktree.isCleanAt(commit));
     if (!isResumed) await worktree.checkout(commit);
-    for (const argv of setup) {
-      const { status, issues } = await runCheck("setup", argv, place, checkTimeoutMs);
-      if (status === "fail") throw new TaskFailure("transient", issues.join("\n"));
-    }
+    const issues = await setUp(settings, place);
+    if (issues.length > 0) throw new TaskFailure("transient", issues.join("\n"));
     if (!isResumed) await worktree.checkout(commit);
     this.#isOpen = true;
   }
 
-  async ask(role: Role, purpose: Call["purpose"], prompt: string): Promise<Reply> {
+  async ask(role: Role, purpose: Call["purpose"], prompt: string, place = this.place): Promise<Reply> {
     const { ctx } = this;
     const shared = dirname(this.noteFile(ctx.task.id));
     await makeIgnoredFolder(this.office.settings.folder);
     await mkdir(shared, { recursive: true });
     const onLine = (line: string): void => ctx.progress({ role: role.name, purpose, line: line.slice(0, 500) });
-    const call = { ...this.place, purpose, task: ctx.task.id, prompt, shared, spend: ctx.spend, onLine };
+    const call = { ...place, purpose, task: ctx.task.id, prompt, shared, spend: ctx.spend, onLine };
     return this.office.agents.call(role, call);
   }
 
-  /** Asks for a judgement of a commit. Without one, or if the agent touched a file, the evidence has failed. */
-  async consult(role: Role, purpose: "review" | "repair", prompt: string, commit: string): Promise<string> {
-    await this.sitAt(commit);
-    const { text } = await this.ask(role, purpose, prompt).catch((error: unknown) => {
+  /** Asks for a judgement of a draft. Without one, or if the agent touched a file, the evidence has failed. */
+  async consult(role: Role, purpose: "review" | "repair", prompt: string, draft: Draft): Promise<string> {
+    const { room } = this;
+    const shown = await room.exhibit(draft);
+    const { text } = await this.ask(role, purpose, prompt, room.place).catch((error: unknown) => {
       throw error instanceof TaskFailure && error.kind === "rejected"
         ? new TaskFailure("unproven", error.message)
         : error;
     });
-    if (await this.worktree.isCleanAt(commit)) return text;
-    await this.worktree.checkout(commit);
+    if (await room.worktree.isCleanAt(shown)) return text;
     throw new TaskFailure(
       "unproven",
       `The ${role.name} agent changed files during a read-only ${purpose}, which is void.`,

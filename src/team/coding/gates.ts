@@ -24,13 +24,16 @@ const resultOf = (name: string, issues: string[]): CheckResult => ({
   issues: issues.slice(0, 50),
 });
 
+const mendSetup = "The setup passes without your change. Make it pass with it.";
+
 /** The mechanical gate: scope, conflict markers and the project's own checks. It judges no quality. */
 export async function selfCheck(desk: Desk, draft: Draft): Promise<Finding> {
   const { paths } = desk.assignment;
-  await desk.sitAt(draft.commit);
+  const { room } = desk;
+  const unprepared = await room.prepare(draft);
   const isOwned = matcherOf(paths ?? ["."]);
   const strays = (await desk.worktree.changedFiles(draft)).filter((file) => !isOwned(file));
-  const markers = placesOf(await changesIn(new Git(desk.place.cwd), draft.base), /^(<{7}|>{7}) \S/);
+  const markers = placesOf(await changesIn(new Git(room.place.cwd), draft.base), /^(<{7}|>{7}) \S/);
   const results = [
     resultOf(
       "scope",
@@ -41,19 +44,20 @@ export async function selfCheck(desk: Desk, draft: Draft): Promise<Finding> {
       markers.map((place) => `${place} has a conflict marker.`),
     ),
   ];
+  if (unprepared.length > 0) return findingOf("self", [...results, resultOf("setup", unprepared)], mendSetup);
   for (const [name, argv] of Object.entries(desk.checks)) {
-    results.push(await runCheck(name, argv, desk.place, desk.office.settings.checkTimeoutMs));
+    results.push(await runCheck(name, argv, room.place, desk.office.settings.checkTimeoutMs));
     // A check that rewrites files, as a linter may, must not have the next one pass on what will not be merged.
-    await desk.worktree.revertTracked(draft.commit);
+    await room.worktree.revertTracked(draft.commit);
   }
-  await desk.sitAt(draft.commit);
-  return findingOf("self", results, "Make each check pass within your scope, without weakening it.");
+  const fix = "Make each check pass within your scope, without weakening it. Checks do not see files that git ignores.";
+  return findingOf("self", results, fix);
 }
 
 export async function verify(desk: Desk, draft: Draft): Promise<Finding> {
-  await desk.sitAt(draft.commit);
-  const results = await verifyRole(desk.office.settings, desk.role, desk.place, draft.base);
-  await desk.sitAt(draft.commit);
+  const unprepared = await desk.room.prepare(draft);
+  if (unprepared.length > 0) return findingOf("verify", [resultOf("setup", unprepared)], mendSetup);
+  const results = await verifyRole(desk.office.settings, desk.role, desk.room.place, draft.base);
   if (!results) return { by: "verify", verdict: "SKIP", note: `The role ${desk.role.name} has no automated verify.` };
   return findingOf("verify", results, "Correct each place that is listed.");
 }
@@ -69,7 +73,7 @@ export async function review(
   // The checklist is read from before the change, so that an author cannot rewrite what it is judged by.
   const committed = await repo.try("show", `${draft.base}:docs/CODE-REVIEW.md`);
   const [uncommitted] = committed.ok ? [] : await desk.read([["", `${settings.root}/docs/CODE-REVIEW.md`]]);
-  const prompt = reviewPrompt({
+  const brief = {
     task: desk.ctx.task,
     reviewer,
     paths: desk.assignment.paths,
@@ -79,8 +83,9 @@ export async function review(
     findings,
     files: await desk.worktree.changedFiles(draft),
     diff: await repo.run(...plainDiff, draft.base, draft.commit),
-  });
-  const found = reviewIn(await desk.consult(reviewer, "review", prompt, draft.commit));
+  };
+  const reply = await desk.consult(reviewer, "review", reviewPrompt(brief), draft);
+  const found = reviewIn(reply, [brief.diff, ...results.flatMap(({ issues }) => issues)].join("\n"));
   if (!found) throw new TaskFailure("unproven", `The ${reviewer.name} agent's review ends with no verdict.`);
   const by = `${reviewer.name}-agent`;
   return {

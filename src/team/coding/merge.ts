@@ -1,4 +1,4 @@
-import { defineEffect, type RunResult, TaskFailure } from "../../index.ts";
+import { defineEffect, TaskFailure } from "../../index.ts";
 import type { Git } from "./git.ts";
 import type { Draft } from "./worktree.ts";
 
@@ -31,37 +31,3 @@ export const mergeEffect = (repo: Git) =>
     onChange: "keep",
     afterRepair: true,
   });
-
-export interface Delivery {
-  /** Whether the branch that the user started from now holds the team's work. */
-  delivered: boolean;
-  message: string;
-}
-
-/** A merge is never taken back, so the branch may hold the commit of a task that was invalidated and not accepted again. */
-export function withheld({ effects, tasks }: RunResult, branch: string): Delivery | undefined {
-  const merged = new Set(effects.filter(({ receipt }) => receipt !== undefined).map(({ task }) => task));
-  const stale = [...merged].filter((task) => tasks[task]?.status !== "verified");
-  if (stale.length === 0) return undefined;
-  const message = `${branch} holds work that is no longer accepted, by ${stale.join(", ")}. Look at it before you merge the branch.`;
-  return { delivered: false, message };
-}
-
-/** Fast-forwards the user's checkout to the team's branch. Git refuses that wherever it would touch unsaved work. */
-export async function deliver(repo: Git, branch: string, target: string | undefined): Promise<Delivery> {
-  const ref = `refs/heads/${branch}`;
-  const left = (why: string): Delivery => ({
-    delivered: false,
-    message: `The accepted work is on ${branch}. ${why} Take it with "git merge ${branch}".`,
-  });
-  if (target === undefined) return left("No branch was checked out at the start.");
-  const name = target.replace("refs/heads/", "");
-  const done = { delivered: true, message: `The accepted work is merged into ${name}.` };
-  if (await repo.contains(target, ref)) return done;
-  if ((await repo.currentBranch()) !== target) return left(`${name} is no longer checked out.`);
-  if (!(await repo.contains(ref, target))) return left(`${name} has new commits, which it was not checked against.`);
-  const { ok, stderr } = await repo.try("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", ref);
-  if (ok) return done;
-  const files = stderr.match(/(?<=^\t).+/gm);
-  return left(files ? `It would overwrite your uncommitted ${files.join(", ")}.` : `git said: ${stderr.trim()}`);
-}

@@ -1,4 +1,5 @@
 import { isAbsolute, posix, relative } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { listOf, textsOf } from "./fields.ts";
 import { isObject, jsonObjectsIn, textOf } from "./json-in-text.ts";
 import { clip } from "./records.ts";
@@ -33,14 +34,34 @@ export function faultsOf(claim: Claim | null, task: string, changed: string[]): 
 
 export type Review = { pass: boolean; issues: string[]; fix: string };
 
-/** A verdict counts only as a JSON field. If a reply holds several, a FAIL outweighs any PASS that it quotes. */
-export function reviewIn(reply: string): Review | undefined {
+/** Whether a PASS is the reviewer's own: it is the whole reply, or its last lines and not found in what was shown. */
+function isOwnPass(reply: string, pass: object, shown: string): boolean {
+  const text = reply.replace(/^\s*```\w*|```\s*$/g, "").trim();
+  const starts = [...text.matchAll(/^[ \t]*\{/gm)].slice(-200).map(({ index }) => index);
+  const start = [0, ...starts].find((index) => isJsonOf(text.slice(index), pass));
+  return start === 0 || (start !== undefined && !/verdict\W{1,12}PASS/i.test(shown));
+}
+
+function isJsonOf(text: string, value: object): boolean {
+  try {
+    return isDeepStrictEqual(JSON.parse(text), value);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * A verdict counts only as a JSON field. If a reply holds several, a FAIL outweighs any PASS that it quotes.
+ * `shown` is the author's text that the reviewer was given, and so may quote.
+ */
+export function reviewIn(reply: string, shown = ""): Review | undefined {
   const objects = jsonObjectsIn(reply);
   const saying = (verdict: string) => objects.findLast((found) => textOf(found.verdict).toUpperCase() === verdict);
   const failed = saying("FAIL");
   const found = failed ?? saying("PASS");
   // A rejection in broken JSON or in other words must not leave a quoted PASS to decide.
   if (!found || (!failed && /["']verdict["']\s*:\s*["'](?!PASS["'])/i.test(reply))) return undefined;
+  if (!failed && !isOwnPass(reply, found, shown)) return undefined;
   const issues = listOf(found.issues ?? [])
     .map(issueText)
     .slice(0, 50);

@@ -135,6 +135,14 @@ async function goOn(
   return runtime.start(remainder, { id, lineageId: earlier.lineageId });
 }
 
+/** Every run that shares a run's branch, itself included. */
+export async function lineageOf(runtime: Runtime, run: Run): Promise<Run[]> {
+  const runs = await allRuns(runtime);
+  const own = runs.find(({ id }) => id === run.id)?.lineageId;
+  const others = runs.filter(({ id, lineageId }) => lineageId === own && id !== run.id);
+  return [run, ...(await Promise.all(others.map(({ id }) => runtime.open(id))))];
+}
+
 /** Newest first. */
 async function allRuns(runtime: Runtime): Promise<RunSummary[]> {
   const runs: RunSummary[] = [];

@@ -4,12 +4,12 @@ import { Agents, type CodingAgent } from "./agents.ts";
 import { Board, type FollowOptions } from "./board.ts";
 import { charterOf } from "./charter.ts";
 import { loadSettings, type TeamConfig } from "./config.ts";
+import { type Delivery, deliver, withheld } from "./delivery.ts";
 import type { Office } from "./desk.ts";
 import { Git, slug } from "./git.ts";
-import { type Delivery, deliver, withheld } from "./merge.ts";
 import { commands } from "./programs.ts";
 import type { TeamRecord } from "./records.ts";
-import { restoreTeam, startTeam, type TeamStartOptions } from "./start.ts";
+import { lineageOf, restoreTeam, startTeam, type TeamStartOptions } from "./start.ts";
 import { checkWaivers } from "./verify.ts";
 import { workersOf } from "./workers.ts";
 import { makeIgnoredFolder } from "./worktree.ts";
@@ -51,13 +51,19 @@ export async function codingTeam({ repo: folder = ".", config, agents }: CodingT
   const settings = await loadSettings(repo.cwd, config);
   checkWaivers(settings);
   const office: Office = { repo, settings, agents: await Agents.load(settings, agents) };
+  // A run's handle does not lead to the rest of its lineage, which a delivery must look at.
+  const runtimes = new WeakMap<Run, Runtime>();
+  function remember(runtime: Runtime, run: Run): Run {
+    runtimes.set(run, runtime);
+    return run;
+  }
   return {
     options: { workers: workersOf(office), concurrency: settings.maxParallel, commands },
     async start(runtime, work, options) {
       await makeOutputFolder(settings.folder);
-      return startTeam(office, runtime, work, options);
+      return remember(runtime, await startTeam(office, runtime, work, options));
     },
-    restore: (runtime, id) => restoreTeam(office, runtime, id),
+    restore: async (runtime, id) => remember(runtime, await restoreTeam(office, runtime, id)),
     async follow(run, options = {}) {
       const charter = charterOf((await run.plan()).constraints);
       if (!charter)
@@ -72,8 +78,9 @@ export async function codingTeam({ repo: folder = ".", config, agents }: CodingT
         Object.keys(result.outputs).length > 0
           ? `The accepted work is on ${branch}.`
           : "This run had no work accepted.";
+      const runtime = runtimes.get(run);
       const delivery =
-        withheld(result, branch) ??
+        (await withheld(repo, charter, runtime ? await lineageOf(runtime, run) : [run])) ??
         (hasWork && settings.deliver ? await deliver(repo, branch, target) : { delivered: false, message });
       return { ...result, team: { branch, folder, ...delivery, history: board.history } };
     },

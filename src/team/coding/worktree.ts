@@ -93,6 +93,13 @@ export class Worktree {
     return { ...(await this.save(onto, message, ref)), conflicts };
   }
 
+  /** Puts some of a draft's files back as they were at its base, and gives the commit of that. */
+  async undo({ base, commit }: Draft, files: string[]): Promise<string> {
+    const paths = files.map((file) => `:(literal)${file}`);
+    await this.#git.run("restore", `--source=${base}`, "--staged", "--worktree", "--", ...paths);
+    return (await this.save(commit, "For review", "review")).commit;
+  }
+
   changedFiles({ base, commit }: Draft): Promise<string[]> {
     return this.#repo.paths(...plainDiff, "--name-only", "-z", base, commit);
   }
@@ -102,8 +109,16 @@ export class Worktree {
     if (!existsSync(this.path)) return;
     const head = await this.#git.run("rev-parse", "HEAD");
     await this.checkout(head);
+    await this.discard();
+  }
+
+  /** Removes the worktree with all that is in it, whatever state it is in. */
+  async discard(): Promise<void> {
+    if (!existsSync(this.path)) return;
+    await rm(this.path, { recursive: true, force: true, maxRetries: 3 });
     await inTurn(async () => {
-      await this.#repo.run("worktree", "remove", "--force", "--force", this.path);
+      // It fails for a folder that a crash left before git had registered it.
+      await this.#repo.try("worktree", "remove", "--force", "--force", this.path);
       // It fails while another task still has its worktree there.
       await rmdir(dirname(this.path)).catch(() => {});
     });
