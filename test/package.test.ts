@@ -1,10 +1,12 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { publint } from "publint";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { entryPoints } from "../scripts/api/exports.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const folder = mkdtempSync(join(tmpdir(), "restitch-package-"));
@@ -42,26 +44,108 @@ const run = await runtime.start(await readPlan("plan.yaml"));
 console.log(JSON.stringify(await run.settled()));
 await runtime.close();`;
 
-async function expectToWork(name, ...installArgs) {
-  const app = join(folder, name);
+async function install(app, ...args) {
   mkdirSync(app);
   writeFileSync(join(app, "package.json"), '{"private": true, "type": "module"}');
+  await run(app, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", ...args);
+}
+
+const restitch = (app, ...args) => run(app, join(app, "node_modules/.bin/restitch"), ...args);
+
+async function expectToWork(app) {
   writeFileSync(join(app, "plan.yaml"), 'version: 1\ntasks:\n  - {id: sum, command: [node, -p, "1 + 2"], parse: json}');
   writeFileSync(join(app, "main.js"), program);
-  await run(app, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", ...installArgs);
-
   const completed = { status: "completed", outputs: { sum: 3 } };
-  const bin = join(app, "node_modules/.bin/restitch");
-  expect(JSON.parse(await run(app, bin, "run", "plan.yaml", "--json"))).toMatchObject(completed);
+  expect(JSON.parse(await restitch(app, "run", "plan.yaml", "--json"))).toMatchObject(completed);
   expect(JSON.parse(await run(app, process.execPath, "main.js"))).toMatchObject(completed);
 }
 
-test("from a tarball, with no install scripts, the CLI and the library run a plan", { timeout }, async () => {
-  symlinkSync(join(root, "node_modules"), join(source, "node_modules"));
-  const printed = await run(source, "npm", "pack", "--silent", "--pack-destination", folder);
-  await expectToWork("from-tarball", "--ignore-scripts", join(folder, printed.trim().split("\n").at(-1)));
+/** The compiler's errors in a strict project that has these files. Other packages' declarations are theirs to mend. */
+async function typeErrors(app, files, options) {
+  const compilerOptions = {
+    ...{ target: "ES2023", strict: true, exactOptionalPropertyTypes: true, noUncheckedIndexedAccess: true },
+    ...{ verbatimModuleSyntax: true, skipLibCheck: false, noEmit: true, ...options },
+  };
+  writeFileSync(join(app, "tsconfig.json"), JSON.stringify({ compilerOptions, files }));
+  const tsc = join(root, "node_modules/.bin/tsc");
+  const printed = await run(app, tsc, "--pretty", "false").catch((error) => error.stdout || error.message);
+  return printed.split("\n").filter((line) => /^(?!\.\.\/|node_modules\/(?!restitch\/))\S/.test(line));
+}
+
+describe("from a tarball, with no install scripts", { timeout }, () => {
+  const app = join(folder, "from-tarball");
+  const installed = join(app, "node_modules/restitch");
+  const resolutions = [{ module: "NodeNext" }, { module: "Preserve", moduleResolution: "Bundler" }];
+  const needPeers = ["restitch/agents", "restitch/otel", "restitch/postgres", "restitch/temporal"];
+  const codeEntries = () => entryPoints(installed).flatMap(({ name, types }) => (types ? [name] : []));
+  const writeImports = (file, names) =>
+    writeFileSync(join(app, file), names.map((name, at) => `export * as entry${at} from "${name}";`).join("\n"));
+  let tarball = "";
+
+  beforeAll(async () => {
+    symlinkSync(join(root, "node_modules"), join(source, "node_modules"));
+    const printed = await run(source, "npm", "pack", "--silent", "--pack-destination", folder);
+    tarball = join(folder, printed.trim().split("\n").at(-1));
+    await install(app, "--ignore-scripts", tarball);
+    cpSync(join(root, "test/promises/consumer"), app, { recursive: true });
+  }, timeout);
+
+  test("the CLI and the library run a plan", () => expectToWork(app));
+
+  test("publint has nothing to say", async () => {
+    const { buffer } = new Uint8Array(readFileSync(tarball));
+    expect((await publint({ pack: { tarball: buffer }, strict: true })).messages).toEqual([]);
+  });
+
+  test("what init writes runs, and names a schema that the package exports", async () => {
+    await restitch(app, "init", "starter");
+    const plan = join(app, "starter/plan.yaml");
+    const result = await restitch(app, "run", plan, "--config", "starter/restitch.config.mjs", "--json");
+    expect(JSON.parse(result).status).toBe("completed");
+    expect(readFileSync(plan, "utf8")).toContain("$schema=../node_modules/restitch/plan.schema.json\n");
+    const title = await run(app, process.execPath, "-p", 'require("restitch/plan.schema.json").title');
+    expect(title).toBe("Restitch plan\n");
+  });
+
+  test.each(resolutions)("with no peer and no types of Node, the types hold under %j", async (resolution) => {
+    writeImports(
+      "core.ts",
+      codeEntries().filter((name) => !needPeers.includes(name)),
+    );
+    const options = { ...resolution, lib: ["ES2023", "DOM"], types: [] };
+    expect(await typeErrors(app, ["core.ts", "library.ts"], options)).toEqual([]);
+  });
+
+  // These come last, since they add to the project.
+  describe("with the optional peers", () => {
+    beforeAll(() => {
+      const { peerDependencies } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
+      for (const name of [...Object.keys(peerDependencies), "@types/node", "@types/pg"]) {
+        mkdirSync(dirname(join(app, "node_modules", name)), { recursive: true });
+        symlinkSync(join(root, "node_modules", name), join(app, "node_modules", name));
+      }
+    });
+
+    test.each(resolutions)("the types of every entry point hold under %j", async (resolution) => {
+      writeImports("all.ts", codeEntries());
+      const options = { ...resolution, lib: ["ES2023", "DOM"], types: ["node"] };
+      expect(await typeErrors(app, ["all.ts", "server.ts"], options)).toEqual([]);
+    });
+
+    test("every entry point loads, and has the values that its types declare", async () => {
+      const report = readFileSync(join(root, "api/exports.txt"), "utf8").split(/^\/\/ /m);
+      for (const name of codeEntries()) {
+        const section = report.find((each) => each.startsWith(`${name}\n`));
+        const declared = section.match(/(?<=^export (?:function|class|const) )\w+/gm);
+        const script = `import("${name}").then((module) => console.log(Object.keys(module).join()))`;
+        expect((await run(app, process.execPath, "-e", script)).trim().split(",")).toEqual([...new Set(declared)]);
+      }
+    });
+  });
 });
 
 test("from a git URL, the CLI and the library run a plan", { timeout }, async () => {
-  await expectToWork("from-git", `git+${pathToFileURL(source)}`);
+  const app = join(folder, "from-git");
+  await install(app, `git+${pathToFileURL(source)}`);
+  await expectToWork(app);
 });
