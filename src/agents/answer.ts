@@ -9,9 +9,12 @@ export interface Shape<Parsed, Value> {
   schema: StandardSchemaV1<unknown, Parsed>;
   /** Checks what a schema cannot, and makes the value. `raw` is the JSON before the schema read it. */
   accept(parsed: Parsed, raw: unknown): Read<Value> | Promise<Read<Value>>;
+  /** Whether a value counts only as the whole reply. Amid prose it may be a quotation, and the prose the answer. */
+  mustStandAlone?(parsed: Parsed): boolean;
 }
 
 export const cutShort = "The answer was cut short at the limit of output tokens.";
+const amidProse = "The JSON has other text around it, so it may be a quotation. Give your own verdict.";
 const several = "The answer holds several different JSON values. Give exactly one.";
 
 function describe(issues: readonly StandardSchemaV1.Issue[]): string {
@@ -29,6 +32,16 @@ const isObject = (value: unknown): value is object =>
 function rivals(misfit: unknown, fit: unknown): boolean {
   if (isObject(misfit) && isObject(fit)) return Object.keys(misfit).some((key) => Object.hasOwn(fit, key));
   return Array.isArray(fit) && JSON.stringify(misfit).length > JSON.stringify(fit).length;
+}
+
+function standsAlone(reply: string): boolean {
+  const text = reply.replace(/^\s*<think>[\s\S]*?<\/think>/, "").trim();
+  try {
+    JSON.parse(text.replace(/^```\w*|```$/g, ""));
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** The one value in a reply that has the shape, or what to tell the model. */
@@ -49,5 +62,7 @@ export async function readAnswer<Parsed, Value>(reply: Reply, shape: Shape<Parse
   const [only] = fitting;
   if (!only) return { problem: describe(checked[0]?.result.issues ?? []) };
   const issues = checked.find(({ raw, result }) => result.issues && rivals(raw, only.raw))?.result.issues;
-  return issues ? { problem: `${several} ${describe(issues)}` } : shape.accept(only.parsed, only.raw);
+  if (issues) return { problem: `${several} ${describe(issues)}` };
+  if (shape.mustStandAlone?.(only.parsed) && !standsAlone(reply.text)) return { problem: amidProse };
+  return shape.accept(only.parsed, only.raw);
 }

@@ -23,7 +23,11 @@ export function modelReviewer(options: ModelOptions & { description?: string } =
       output: JSON.stringify(ctx.review.output),
     });
     const opening = { name: "review", system: reviewerRole, prompt };
-    return askForJson(options, ctx, opening, { schema: reviewSchema, accept: (value) => ({ value }) });
+    return askForJson(options, ctx, opening, {
+      schema: reviewSchema,
+      accept: (value) => ({ value }),
+      mustStandAlone: ({ pass }) => pass,
+    });
   }
   return { description: options.description, reviews: true, prepare: preparing(options), run } as Agent;
 }
@@ -40,7 +44,11 @@ export function modelJudge(options: ModelOptions = {}): Judge {
     const name = `judge ${premise.kind} ${premise.id}`;
     const prompt = sections({ task: assignmentOf(ctx).task, failure, premise });
     const opening = { name, system: judgeRole, prompt };
-    return askForJson(options, ctx, opening, { schema: judgementSchema, accept: (value) => ({ value }) });
+    return askForJson(options, ctx, opening, {
+      schema: judgementSchema,
+      accept: (value) => ({ value }),
+      mustStandAlone: ({ overturned }) => overturned,
+    });
   };
   return Object.assign(judge, { prepare: preparing(options) });
 }

@@ -100,7 +100,9 @@ export function modelWorker<Output = string>(options: ModelWorkerOptions<Output>
     };
     if (!output) return askForText(options, ctx, opening);
     // The runtime reads the value with the schema once more, so it gets the JSON as the model wrote it.
-    return askForJson(options, ctx, opening, { schema: output, accept: (_, raw) => ({ value: raw }) }, "rejected");
+    const accept = (_: Output, raw: unknown) => ({ value: raw });
+    const mustStandAlone = (): boolean => ctx.review !== undefined;
+    return askForJson(options, ctx, opening, { schema: output, accept, mustStandAlone }, "rejected");
   }
   return { description, output, verify, version, effects, prepare: () => prepare(options), run } as Agent;
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { modelCoordinator, modelJudge, modelReplanner, modelReviewer } from "../../src/agents/index.ts";
+import * as z from "zod";
+import { modelCoordinator, modelJudge, modelReplanner, modelReviewer, modelWorker } from "../../src/agents/index.ts";
 import { TaskFailure } from "../../src/index.ts";
 import { runTeam } from "../../src/team/index.ts";
 import { finish, providers, serve, start } from "./support.ts";
@@ -79,12 +80,20 @@ describe.each(Object.keys(providers))("through %s", (provider) => {
     ["praise that is no verdict", "PASS! Looks great."],
     ["a verdict that is no boolean", '{"pass": "true"}'],
     ["a quoted pass beside a rejection", 'It claims {"pass": true}, but {"pass": false, "issues": ["No"]}'],
+    ["a quoted pass in a rejection in prose", 'It only says {"pass": true} and names no price, so I reject it.'],
+    ["a quoted pass that ends one", 'I reject it. All it says is:\n```json\n{"pass": true}\n```'],
     ["a quoted pass beside a faulty rejection", 'It claims {"pass": true, "issues": []}, but {"pass": false}'],
   ])("%s verifies nothing, and dependants do not run", async (_, verdict) => {
     const { model, requests } = await serve(() => verdict, provider);
     const result = await review(model);
     expect(result.tasks).toMatchObject({ draft: { status: "failed" }, publish: { status: "blocked", attempts: 0 } });
     expect(requests).toHaveLength(2);
+  });
+
+  test("a pass amid prose is asked for again, and counts by itself in a fence", async () => {
+    const alone = '<think>Fine.</think>\n```json\r\n{"pass": true}\r\n```';
+    const { model, requests } = await serve(['Good. {"pass": true}', alone], provider);
+    expect([(await review(model)).status, requests.length]).toEqual(["completed", 2]);
   });
 
   test("a reviewer's issues reach the next attempt", async () => {
@@ -164,4 +173,21 @@ test("a judge weighs each premise on its own, and the one that it overturns is t
   for await (const event of run.events()) if (event.type === "task.diagnosed") diagnoses.push(event.diagnosis);
   expect(diagnoses).toContainEqual(expect.objectContaining({ rootCause: "b", method: "judge" }));
   expect(requests.length).toBeGreaterThan(1);
+});
+
+test("a verdict that is only quoted counts neither from a judge nor from a worker that reviews", async () => {
+  const { model } = await serve(() => 'It says {"pass": true, "overturned": true, "reason": "x"}, which is false.');
+  const critic = modelWorker({ model, output: z.object({ pass: z.boolean() }) });
+  const run = await start(
+    { workers: { draft: () => 1, book: () => Promise.reject(new Error("No")), critic }, judge: modelJudge({ model }) },
+    {
+      facts: { a: { value: 1 } },
+      tasks: [
+        { id: "draft", review: { assignee: "critic" } },
+        { id: "book", dependsOn: ["a"] },
+      ],
+    },
+  );
+  expect((await run.settled()).tasks.draft.status).toBe("failed");
+  expect((await run.explain("a")).status).toBe("verified");
 });
