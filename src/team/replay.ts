@@ -57,7 +57,7 @@ export async function restore(
     if (!stored && plan !== undefined)
       return execute(runtime, await runtime.start(withFrozen(plan, true), { id }), options);
     if (!stored && (await findRun(runtime, planningId(id))))
-      return carryOn(runtime, id, await runtime.restore(planningId(id)), options);
+      return carryOn(team, runtime, id, await runtime.restore(planningId(id)), options);
     const current = await stored?.plan();
     const edited = plan && current ? withSynthesis(withFrozen(plan, current.frozen), current) : plan;
     return execute(runtime, await runtime.restore(id, { plan: edited }), options);

@@ -2,7 +2,7 @@ import { type Json, type Plan, RestitchError, type Run, type Runtime, type Task 
 import { checkOptions, type Given, type PlanGate, type RunOptions, type RunTeamOptions } from "./options.ts";
 import { resultOf, settle, type TeamRunResult } from "./result.ts";
 import { bestAgent, isSimple } from "./shortcut.ts";
-import { type CoordinatorInput, coordinator, findRun, rosterOf, type Team, withRuntime } from "./team.ts";
+import { breachIn, type CoordinatorInput, coordinator, findRun, rosterOf, type Team, withRuntime } from "./team.ts";
 import { total } from "./usage.ts";
 
 /** Planning is a run of its own in the same lineage, so it is retried, paid for and restored like any other work. */
@@ -22,8 +22,10 @@ export async function runTeam(team: Team, goal: string, options: RunTeamOptions 
   return withRuntime(team, checkpoint?.store, async (runtime) => {
     const roster = rosterOf(team);
     const assignee = bestAgent(goal, roster.agents);
-    if (assignee === undefined)
-      throw new RestitchError("invalid_config", "The team has no agent to give tasks to. Add one to `workers`.");
+    if (assignee === undefined) {
+      const remedy = `Add one to \`workers\`${team.allow ? " that `allow` admits" : ""}.`;
+      throw new RestitchError("invalid_config", `The team has no agent to give tasks to. ${remedy}`);
+    }
     const dependsOn = facts && Object.keys(facts);
     const direct = { id: freeId("answer", options), title: "Answer", description: goal, assignee, dependsOn };
     // Checked on either path, so that a bad fact or budget is refused before the coordinator is paid.
@@ -48,7 +50,7 @@ export async function runTeam(team: Team, goal: string, options: RunTeamOptions 
     const metadata = { planOnly, isGated: options.onPlanReady !== undefined };
     const task = { id: planningTask, assignee: coordinator, input: input as Json, metadata };
     const plan: Plan = { version: 1, goal, constraints, budget, frozen: true, tasks: [task] };
-    return carryOn(runtime, id, await runtime.start(plan, { id: planningId(id), lineageId: id }), options);
+    return carryOn(team, runtime, id, await runtime.start(plan, { id: planningId(id), lineageId: id }), options);
   });
 }
 
@@ -78,6 +80,7 @@ function freeId(id: string, { facts = {}, constraints = {} }: Given): string {
 
 /** Goes on from a planning run, which holds all that `runTeam` was told. */
 export async function carryOn(
+  team: Team,
   runtime: Runtime,
   id: string,
   planning: Run,
@@ -96,10 +99,13 @@ export async function carryOn(
     budget,
   };
   const spent = { agentResults, totalTokenUsage };
-  if (!success) {
-    const why = settled.tasks[planningTask]?.error?.message ?? error;
-    return { ...unrun({ ...draft, tasks: [] }), ...spent, success, error: `The coordinator gave no plan. ${why}` };
-  }
+  const failed = (error: string): TeamRunResult => ({
+    ...unrun({ ...draft, tasks: [] }),
+    ...spent,
+    success: false,
+    error,
+  });
+  if (!success) return failed(`The coordinator gave no plan. ${settled.tasks[planningTask]?.error?.message ?? error}`);
 
   if (metadata.isGated && !options.onPlanReady)
     throw new RestitchError(
@@ -107,6 +113,8 @@ export async function carryOn(
       `The plan of run "${id}" has not been approved. Pass onPlanReady again.`,
     );
   const plan = runtime.validate({ ...draft, tasks: settled.outputs[planningTask] });
+  const breach = breachIn(team, plan.tasks);
+  if (breach) return failed(`The coordinator's plan is refused. ${breach}`);
   const preview = { ...unrun(plan), ...spent };
   if (await isRejected(plan, options)) return rejected(preview);
   if (metadata.planOnly) return { ...preview, planOnly: true };

@@ -32,8 +32,27 @@ export type CoordinatorInput =
 
 export const isSynthesis = ({ id, assignee }: Task): boolean => id === coordinator && assignee === coordinator;
 
+/** Whether `allow` lets a planner use a worker, and all of its effects. */
+function isAllowed({ workers, allow = {} }: Team, name: string): boolean {
+  const worker = workers[name];
+  const effects = typeof worker === "object" ? (worker.effects ?? []) : [];
+  return (
+    (allow.workers?.includes(name) ?? true) && effects.every((effect) => allow.effects?.includes(effect.name) ?? true)
+  );
+}
+
+/** Why `allow` rules out a coordinator's tasks. A coordinator need not have kept to the roster that it was shown. */
+export function breachIn(team: Team, tasks: Task[]): string | undefined {
+  for (const { id, command, assignee, review, alternatives = [] } of tasks) {
+    const author = command ? undefined : (assignee ?? (Object.hasOwn(team.workers, id) ? id : "default"));
+    const barred = [author, review?.assignee, ...alternatives].find((name) => name && !isAllowed(team, name));
+    if (barred) return `Task "${id}" uses the worker "${barred}", which \`allow\` rules out.`;
+  }
+  return undefined;
+}
+
 export function rosterOf(team: Team): Record<"agents" | "reviewers", Record<string, string>> {
-  const members = Object.entries(team.workers).filter(([name]) => name !== coordinator);
+  const members = Object.entries(team.workers).filter(([name]) => name !== coordinator && isAllowed(team, name));
   const described = (reviews: boolean): Record<string, string> =>
     Object.fromEntries(
       members
