@@ -1,6 +1,6 @@
 import { isRestitchError, isTaskFailure, messageOf, RestitchError } from "../../machines/model/errors.ts";
 import type { Events, JournalEvent } from "../../machines/model/events.ts";
-import type { Env } from "../../machines/model/state.ts";
+import { type Env, noEvents, type RunState } from "../../machines/model/state.ts";
 import { effectOf, effectPolicy } from "../../machines/queries/effects.ts";
 import { isResting } from "../../machines/queries/result.ts";
 import { admit } from "../../machines/rules/admit.ts";
@@ -21,8 +21,26 @@ import type { System } from "./system.ts";
 /** Synchronous work that pauses now and then, so that whoever runs it can let other things happen. */
 export type Work<T = void> = Generator<void, T>;
 
+type NodeRule = (state: RunState, env: Env, id: string) => Events;
+
 const eventsPerPause = 512;
 const eventsPerNode = 100;
+
+const ifFailed =
+  (rule: NodeRule): NodeRule =>
+  (state, env, id) =>
+    state.node(id).context.failure ? rule(state, env, id) : noEvents;
+
+/** The order matters: dependants hear that a node is invalid before recovery moves it on. */
+const nodeRules: NodeRule[] = [
+  propagate,
+  followParent,
+  settleInputs,
+  meetDeadline,
+  ifFailed(diagnose),
+  ifFailed(recover),
+  schedule,
+];
 
 /** All that happens to a run between two commits: rules yield events and the actors take them, until no rule yields. */
 export class Step {
@@ -91,31 +109,21 @@ export class Step {
   }
 
   *#react(): Work {
-    const { index, graph } = this.#system;
+    const system = this.#system;
+    const env = this.#env;
+    const { index, graph } = system;
     const before = this.events.length;
     for (let id = index.nodeAgenda.take(); id !== undefined; id = index.nodeAgenda.take()) {
-      yield* this.record(this.#nodeRules(id));
+      if (index.openQuestions.size > 0) yield* this.record(closeQuestions(system, env, id));
+      if (!graph.nodes.has(id) || system.run.cancelled) continue;
+      for (const rule of nodeRules) {
+        const events = rule(system, env, id);
+        if (events !== noEvents) yield* this.record(events);
+      }
       // Rules that undo each other would otherwise fill the memory of the whole process.
       if (this.events.length - before > 10_000 + eventsPerNode * graph.nodes.size)
         throw bug("The rules do not come to rest.");
     }
-  }
-
-  /** The order matters: dependants hear that a node is invalid before recovery moves it on. */
-  *#nodeRules(id: string): Events {
-    const system = this.#system;
-    const env = this.#env;
-    if (system.index.openQuestions.size > 0) yield* closeQuestions(system, env, id);
-    if (!system.graph.nodes.has(id) || system.run.cancelled) return;
-    yield* propagate(system, env, id);
-    yield* followParent(system, env, id);
-    yield* settleInputs(system, id);
-    yield* meetDeadline(system, env, id);
-    if (system.node(id).context.failure) {
-      yield* diagnose(system, env, id);
-      yield* recover(system, env, id);
-    }
-    yield* schedule(system, env, id);
   }
 
   *#ledgerRules(id: string): Events {

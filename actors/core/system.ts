@@ -67,7 +67,7 @@ export class System implements RunState {
     });
     // An actor's error is thrown from `apply`. Without a listener XState would also throw it at the host process.
     this.#supervisor.subscribe({ error: () => {} });
-    this.#taskActors = new Residents(taskChart, this.#supervisor, (id) => restingTask(this.tasks.get(id)));
+    this.#taskActors = new Residents(taskChart, this.#supervisor, (id) => restingTask(this.node(id)));
     this.#effectActors = new Residents(effectChart, this.#supervisor, (id) => {
       const effect = this.effects.get(id);
       return effect && { value: effect.status, context: effect.context };
@@ -222,8 +222,7 @@ export class System implements RunState {
   }
 }
 
-function restingTask(task: TaskState | undefined): Resting | undefined {
-  if (!task) return undefined;
+function restingTask(task: TaskState): Resting {
   const value: StateValue =
     task.status === "running" ? { running: task.context.attempt?.stale ? "stale" : "current" } : task.status;
   return { value, context: task.context };

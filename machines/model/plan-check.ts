@@ -1,6 +1,7 @@
+import * as z from "zod/mini";
 import { type Problem, RestitchError } from "./errors.ts";
-import { isRecord, toJson } from "./json.ts";
-import { dependenciesOf, type Plan, planSchema, type Task, usesPrograms } from "./plan.ts";
+import { isRecord, type Json, own, toJson } from "./json.ts";
+import { dependenciesOf, type Plan, planSchema, type Task, taskSchema, usesPrograms } from "./plan.ts";
 import { type Catalogue, type Limits, workerOf } from "./policy.ts";
 import { brief, conform, refuse } from "./schema.ts";
 import { didYouMean, quote } from "./suggest.ts";
@@ -16,10 +17,25 @@ export function parsePlan(input: unknown, limits: Limits, catalogue?: Catalogue)
     refuse("invalid_plan", [{ path: ["version"], message }]);
   }
   if (isRecord(value) && Array.isArray(value.tasks)) limitTasks(value.tasks.length, limits);
-  const plan = conform(planSchema, value, "plan", "invalid_plan");
+  const plan = conformPlan(value);
   refuse("invalid_plan", planProblems(plan, catalogue));
   return plan;
 }
+
+/** The schema tries all the fields that a task may have. A large plan is checked much sooner by those that it has. */
+function conformPlan(value: Json): Plan {
+  const hasSoundTasks = isRecord(value) && Array.isArray(value.tasks) && value.tasks.every(isSoundTask);
+  conform(planSchema, hasSoundTasks ? { ...value, tasks: [] } : value, "plan", "invalid_plan");
+  return value as Plan;
+}
+
+const isSoundTask = (task: Json): boolean =>
+  isRecord(task) &&
+  task.id !== undefined &&
+  Object.keys(task).every((field) => {
+    const schema = own<z.core.$ZodType>(taskSchema.shape, field);
+    return schema !== undefined && z.safeParse(schema, task[field]).success;
+  });
 
 export function limitTasks(count: number, { maxTasks }: Limits): void {
   if (count <= maxTasks) return;

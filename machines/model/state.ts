@@ -1,7 +1,17 @@
 import type { Status } from "./artifact.ts";
 import type { PendingAudit } from "./audit.ts";
 import type { EffectState } from "./effect-state.ts";
-import type { AskedQuestion, Breaker, ChecklistStep, Counters, Goal, PlanHead, RunStatus, Spent } from "./events.ts";
+import type {
+  AskedQuestion,
+  Breaker,
+  ChecklistStep,
+  Counters,
+  Events,
+  Goal,
+  PlanHead,
+  RunStatus,
+  Spent,
+} from "./events.ts";
 import type { Graph } from "./graph.ts";
 import type { Json } from "./json.ts";
 import type { Policy } from "./policy.ts";
@@ -94,6 +104,9 @@ export interface RunState {
   readonly index: Indexes;
   node(id: string): TaskState;
 }
+
+/** What a rule gives when it sees at a glance that it has nothing to do. Most looks at a node end so, and cheaply. */
+export const noEvents: Events = Object.freeze([]);
 
 /** All that a rule knows besides the state. */
 export interface Env {

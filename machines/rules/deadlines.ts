@@ -1,18 +1,18 @@
 import type { Events } from "../model/events.ts";
-import type { Env, RunState } from "../model/state.ts";
+import { type Env, noEvents, type RunState } from "../model/state.ts";
 import { quote } from "../model/suggest.ts";
 import { failAttempt } from "../moves/fail-attempt.ts";
 import { exhaustion, timeRunsOutAt } from "../queries/budget.ts";
 
 /** Ends an attempt that is out of time or grace, and a backoff that is over. */
-export function* meetDeadline(state: RunState, env: Env, task: string): Events {
+export function meetDeadline(state: RunState, env: Env, task: string): Events {
   const { attempt, recovery } = state.node(task).context;
   if (attempt?.deadline !== undefined && attempt.deadline <= env.now) {
     const message = `Task ${quote(task)} timed out after ${state.graph.task(task).task.timeoutMs} ms.`;
-    yield* failAttempt(state, env, task, { kind: "transient", source: "runtime", message });
-  } else if (recovery?.until !== undefined && (recovery.until <= env.now || isOutOfTime(state, env))) {
-    yield { type: "task.resumed", task };
+    return failAttempt(state, env, task, { kind: "transient", source: "runtime", message });
   }
+  const isOver = recovery?.until !== undefined && (recovery.until <= env.now || isOutOfTime(state, env));
+  return isOver ? [{ type: "task.resumed", task }] : noEvents;
 }
 
 export const isOutOfTime = (state: RunState, { now }: Env): boolean =>

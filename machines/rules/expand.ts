@@ -9,7 +9,7 @@ import { dependenciesOf, type Task } from "../model/plan.ts";
 import { limitTasks, taskProblems } from "../model/plan-check.ts";
 import { workerOf } from "../model/policy.ts";
 import { refuse } from "../model/schema.ts";
-import type { Env, RunState } from "../model/state.ts";
+import { type Env, noEvents, type RunState } from "../model/state.ts";
 import { quote } from "../model/suggest.ts";
 import type { Cause } from "../model/task-events.ts";
 import { broadcast, renewBudget } from "../moves/broadcast.ts";
@@ -139,7 +139,10 @@ function checkChildren(state: RunState, env: Env, parent: string, group: string,
 }
 
 /** Keeps children in step with their parent: gone once it no longer calls for them, blocked while it has no value. */
-export function* followParent(state: RunState, env: Env, id: string): Events {
+export const followParent = (state: RunState, env: Env, id: string): Events =>
+  state.node(id).context.groups || familyOf(state, id) ? followFamily(state, env, id) : noEvents;
+
+function* followFamily(state: RunState, env: Env, id: string): Events {
   const { status, context } = state.node(id);
   if (context.groups && (status === "verified" || status === "skipped")) yield* prune(state, id);
   const family = familyOf(state, id);

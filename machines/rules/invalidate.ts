@@ -3,7 +3,7 @@ import { RestitchError } from "../model/errors.ts";
 import type { Events } from "../model/events.ts";
 import type { Node } from "../model/graph.ts";
 import type { Command } from "../model/inputs.ts";
-import type { Env, RunState } from "../model/state.ts";
+import { type Env, noEvents, type RunState } from "../model/state.ts";
 import { quote } from "../model/suggest.ts";
 import type { Cause } from "../model/task-events.ts";
 import { broadcast, renewBudget, restsOnInputs } from "../moves/broadcast.ts";
@@ -75,18 +75,18 @@ function findChangeable(state: RunState, id: string): Node {
  * When a node is found wrong or settles on a new version, dirties whatever still rests on an old one.
  * While a change works its way down, the dependants are dirty already, so no graph is walked twice.
  */
-export function* propagate(state: RunState, env: Env, id: string): Events {
+export function propagate(state: RunState, env: Env, id: string): Events {
   const { status, context } = state.node(id);
-  if (status !== "invalid" && !isSettled(status)) return;
+  if (status !== "invalid" && !isSettled(status)) return noEvents;
   const outdated: string[] = [];
   for (const dependant of dependantsOf(state, id)) {
     if (!restsOnInputs(state.node(dependant))) continue;
     const seen = versionSeen(state, dependant, id);
     if (seen !== undefined && seen !== versionOf(state, id)) outdated.push(dependant);
   }
-  if (outdated.length === 0) return;
+  if (outdated.length === 0) return noEvents;
   const { seq: _, ...cause } = context.cause ?? { kind: "changed" as const, node: id, seq: 0 };
-  yield* broadcast(state, env, reach(state, outdated), cause, cause.kind === "answered");
+  return broadcast(state, env, reach(state, outdated), cause, cause.kind === "answered");
 }
 
 function versionSeen(state: RunState, dependant: string, id: string): string | undefined {
@@ -100,9 +100,14 @@ function versionSeen(state: RunState, dependant: string, id: string): string | u
 }
 
 /** Early cutoff: once its inputs have settled, a dirty or quarantined task learns whether they are the same. */
-export function* settleInputs(state: RunState, task: string): Events {
+export function settleInputs(state: RunState, _: Env, task: string): Events {
+  const { status } = state.node(task);
+  const isInDoubt = status === "dirty" || status === "quarantined";
+  return isInDoubt && state.index.unsettledSources(task) === 0 ? compareInputs(state, task) : noEvents;
+}
+
+function* compareInputs(state: RunState, task: string): Events {
   const { status, context } = state.node(task);
-  if ((status !== "dirty" && status !== "quarantined") || state.index.unsettledSources(task) > 0) return;
   const same = !context.unmade && hasSameInputs(state, task) && !isAbandoned(state, task);
   // A parent without a result runs again, and may then want other children, so its groups stay closed until it says.
   const hasResult = context.trusted || status === "quarantined";

@@ -2,7 +2,7 @@ import { type Failure, hasEnded } from "../model/artifact.ts";
 import type { Events } from "../model/events.ts";
 import type { Node, TaskNode } from "../model/graph.ts";
 import { dependenciesOf, forEachOf, scopeConflict } from "../model/plan.ts";
-import type { Env, RunState } from "../model/state.ts";
+import { type Env, noEvents, type RunState } from "../model/state.ts";
 import { quote } from "../model/suggest.ts";
 import { askFor } from "../moves/ask.ts";
 import { effectOf } from "../queries/effects.ts";
@@ -12,21 +12,18 @@ import { isOver } from "../queries/replies.ts";
 import { inputsOf, storedValue, versionOf, versionsOf } from "../queries/versions.ts";
 
 /** Moves a node on wherever that takes no attempt: it is asked for, blocked, skipped, passed or resumed. */
-export function* schedule(state: RunState, env: Env, id: string): Events {
+export function schedule(state: RunState, env: Env, id: string): Events {
   const node = state.graph.nodes.get(id);
   const { status, context } = state.node(id);
-  if (!node || node.kind === "constraint") return;
-  if (context.awaiting) return yield* resume(state, id);
-  if (context.attempt) return;
-  if (node.kind === "fact") {
-    if (status === "pending" || status === "suspicious") yield* askForFact(state, node);
-  } else if (status === "pending") {
-    if (state.index.unsettledSources(id) === 0) yield* screen(state, node);
-  } else if (status === "available" || (status === "suspicious" && context.pinned)) {
-    const { ttlMs } = node.task;
-    const expiresAt = context.pinned ? undefined : ttlMs && env.now + ttlMs;
-    if (!hasChecks(state, node, env.policy)) yield { type: "task.passed", task: id, expiresAt };
-  }
+  if (!node || node.kind === "constraint") return noEvents;
+  if (context.awaiting) return resume(state, id);
+  if (context.attempt) return noEvents;
+  if (node.kind === "fact") return status === "pending" || status === "suspicious" ? askForFact(state, node) : noEvents;
+  if (status === "pending") return state.index.unsettledSources(id) === 0 ? screen(state, node) : noEvents;
+  const awaitsChecks = status === "available" || (status === "suspicious" && context.pinned);
+  if (!awaitsChecks || hasChecks(state, node, env.policy)) return noEvents;
+  const { ttlMs } = node.task;
+  return [{ type: "task.passed", task: id, expiresAt: context.pinned ? undefined : ttlMs && env.now + ttlMs }];
 }
 
 function askForFact(state: RunState, { id }: Node): Events {
