@@ -16,6 +16,8 @@ const layers = {
   persistence: [],
 };
 const publicEntries = ["src/index.ts", "src/node/index.ts", "src/agents/index.ts", "src/team/index.ts"];
+/** It words a refusal, and gives no way into the runtime. */
+const wording = "machines/model/suggest.ts";
 const browserEntries = ["src/index.ts", "src/indexeddb.ts"];
 
 const under = (path, ...folders) => folders.some((folder) => path.startsWith(`${folder}/`));
@@ -39,7 +41,8 @@ const rules = [
   [
     "src/team and src/agents use only public entry points",
     (from, { to }) =>
-      ["src/team", "src/agents"].some((own) => under(from, own) && !under(to, own)) && !publicEntries.includes(to),
+      ["src/team", "src/agents"].some((own) => under(from, own) && !under(to, own)) &&
+      ![...publicEntries, wording].includes(to),
   ],
 ];
 
