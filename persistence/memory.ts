@@ -54,12 +54,13 @@ export function memoryStore(options: { clock?: { now(): number } } = {}): Store 
       return pageOf(rows, limit);
     },
 
-    async delete(runId) {
+    async delete(runId, ifSeq) {
       const run = runs.get(runId);
       if (!run) return { outcome: "missing" };
       const lineage = lineageOf(run);
       const next = withoutRun(lineage, standingOf(lineage, clock.now()), runId);
-      if (!next) return { outcome: "held" };
+      const hasChanged = ifSeq !== undefined && (run.record.seq !== ifSeq || run.inbox.size > 0);
+      if (!next || hasChanged) return { outcome: "held" };
       lineages.set(next.id, next);
       runs.delete(runId);
       watchers.notify(runId);

@@ -11,8 +11,11 @@ export interface Store {
   get(runId: string): Promise<RunRecord | undefined>;
   /** Newest first. `cursor` comes from the previous page, and is absent on the last. */
   list(query: { status?: string; cursor?: string; limit: number }): Promise<{ runs: RunRecord[]; cursor?: string }>;
-  /** Removes all of a run, unless a live lease is held for it. Its lineage's tokens still never repeat. */
-  delete(runId: string): Promise<{ outcome: "deleted" | "missing" | "held" }>;
+  /**
+   * Removes all of a run, unless a live lease is held for it. Its lineage's tokens still never repeat.
+   * With `ifSeq` the answer is `held` too if the run's `seq` is another or its inbox holds a message, atomically.
+   */
+  delete(runId: string, ifSeq?: number): Promise<{ outcome: "deleted" | "missing" | "held" }>;
 
   /** Up to `limit` entries with `seq > afterSeq`, in order. */
   read(runId: string, afterSeq: number, limit: number): Promise<Entry[]>;

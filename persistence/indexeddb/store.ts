@@ -54,13 +54,13 @@ export function indexedDbStore(name: string): Store {
       });
     },
 
-    async delete(runId) {
+    async delete(runId, ifSeq) {
       const isDead = await deathOfHolder(runId);
       return change(runId, { strong: true, news: "deleted" }, async (tx) => {
         const found = await load(tx, runId);
         if (!found) return "missing";
         const next = withoutRun(found.lineage, standingOf(found.lineage, Date.now(), isDead), runId);
-        if (!next) return "held";
+        if (!next || (ifSeq !== undefined && (found.run.record.seq !== ifSeq || found.run.mail))) return "held";
         await saveLineage(tx, next);
         await tx.objectStore("runs").delete(runId);
         for (const table of ["entries", "snapshots", "inbox", "replies"] as const) {

@@ -48,7 +48,7 @@ const TABLES = `
 `;
 
 // Each write is one call of a function, so a client that is paused holds no lock. Rows are locked in the order
-// lineage, lease, run. Posting and releasing both lock the run, which puts one wholly before the other.
+// lineage, lease, run. Posting, releasing and deleting all lock the run, which puts one wholly before the other.
 const FUNCTIONS = `
   CREATE FUNCTION restitch.durability(strong boolean) RETURNS text LANGUAGE sql AS $$
     SELECT set_config('synchronous_commit', CASE WHEN NOT strong THEN 'off'
@@ -97,17 +97,17 @@ const FUNCTIONS = `
     RETURN 'created';
   END $$;
 
-  CREATE FUNCTION restitch.delete_run(_run bytea, _dead text) RETURNS text LANGUAGE plpgsql AS $$
+  CREATE FUNCTION restitch.delete_run(_run bytea, _dead text, _if_seq bigint) RETURNS text LANGUAGE plpgsql AS $$
   DECLARE l restitch.lineages; r restitch.runs;
   BEGIN
     PERFORM restitch.durability(true);
     SELECT * INTO l FROM restitch.lineages WHERE key = (SELECT lineage FROM restitch.runs WHERE key = _run) FOR UPDATE;
-    IF l.run = _run THEN
-      IF restitch.is_live(l, _dead) THEN RETURN 'held'; END IF;
-      PERFORM restitch.free(l.key, l.holder = _dead);
-    END IF;
-    DELETE FROM restitch.runs WHERE key = _run AND lineage = l.key RETURNING * INTO r;
+    IF l.run = _run AND restitch.is_live(l, _dead) THEN RETURN 'held'; END IF;
+    SELECT * INTO r FROM restitch.runs WHERE key = _run AND lineage = l.key FOR UPDATE;
     IF NOT FOUND THEN RETURN 'missing'; END IF;
+    IF _if_seq IS NOT NULL AND (r.seq <> _if_seq OR r.mail > 0) THEN RETURN 'held'; END IF;
+    IF l.run = _run THEN PERFORM restitch.free(l.key, l.holder = _dead); END IF;
+    DELETE FROM restitch.runs WHERE key = _run;
     UPDATE restitch.lineages SET last_run = NULL WHERE key = l.key AND last_run = _run;
     DELETE FROM restitch.entries WHERE run = r.serial;
     DELETE FROM restitch.snapshots WHERE run = r.serial;

@@ -56,9 +56,9 @@ export function postgresStore(urlOrPool: string | Pool): Store {
       return pageOf(rows.map(toListed), limit);
     },
 
-    async delete(runId) {
-      const dead = await deadHolder(runId);
-      return { outcome: await db.call<"deleted" | "missing" | "held">("delete_run", keyOf(runId), dead) };
+    async delete(runId, ifSeq) {
+      const values = [keyOf(runId), await deadHolder(runId), ifSeq ?? null];
+      return { outcome: await db.call<"deleted" | "missing" | "held">("delete_run", ...values) };
     },
 
     async read(runId, afterSeq, limit) {

@@ -65,13 +65,13 @@ export function sqliteStore(path: string): Store {
       return database.use((db) => pageOf(db.all<RunRow>(sql, ...values).map(toListed), limit));
     },
 
-    delete: (runId) =>
+    delete: (runId, ifSeq) =>
       change(runId, { strong: true, news: "deleted" }, (db) => {
         const run = findRun(db, runId);
         if (!run) return "missing";
         const lineage = loadLineage(db, run.record.lineageId);
         const next = withoutRun(lineage, standingOf(lineage, Date.now(), isDead), runId);
-        if (!next) return "held";
+        if (!next || (ifSeq !== undefined && (run.record.seq !== ifSeq || hasMail(db, runId)))) return "held";
         saveLineage(db, next);
         const { serial } = run;
         db.run(`DELETE FROM entries WHERE place BETWEEN ? << 32 AND ? << 32 | ${LAST_SEQ}`, serial, serial);

@@ -33,7 +33,7 @@ export function temporalStore(store: Store, options: TemporalStoreOptions): Stor
   const client: Store = {
     get: (runId) => store.get(runId),
     list: (query) => store.list(query),
-    delete: (runId) => store.delete(runId),
+    delete: (runId, ifSeq) => store.delete(runId, ifSeq),
     read: (runId, afterSeq, limit) => store.read(runId, afterSeq, limit),
     readSnapshot: (runId) => store.readSnapshot(runId),
     commit: (lease, batch) => store.commit(lease, batch),

@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
@@ -86,4 +86,42 @@ test("spares an ended run whose lineage is still in use", { timeout: 180_000 }, 
     pruned: 0,
     spared: [{ id: "refused", reason: "lineage_in_use" }],
   });
+});
+
+test.each([
+  ["is posted", 'await store.post(id, { id: "1", data: JSON.stringify({ type: "invalidate", id: "fine" }) })'],
+  ["is applied", 'await (await rival.open(id)).correct("fine", 2); await rival.close()'],
+])("spares a run, and the rest of its lineage, when a command %s at the last moment", async (name, command) => {
+  const db = join(folder, `${name}.db`);
+  const runtime = createRuntime({ store: sqliteStore(db), workers });
+  for (const id of ["first", "last"]) {
+    const run = await runtime.start({ version: 1, tasks: [{ id: "fine" }] }, { id, lineageId: "shared" });
+    await run.settled();
+    await run.suspend();
+  }
+  const config = join(folder, `${name}.config.mjs`);
+  writeFileSync(
+    config,
+    `import { createRuntime } from "${new URL("../../dist/src/index.js", import.meta.url)}";
+    import { sqliteStore } from "${new URL("../../dist/src/sqlite.js", import.meta.url)}";
+    const open = () => sqliteStore(${JSON.stringify(db)});
+    const store = open();
+    const rival = createRuntime({ store: open(), workers: { fine: () => 1 } });
+    async function overtaken(id, ...rest) {
+      if (id === "first") { ${command}; }
+      return store.delete(id, ...rest);
+    }
+    export default { store: { ...store, delete: overtaken } };`,
+  );
+  const call = restitch(["prune", "--config", config, "--json", "--older-than", "0s"], {}, folder);
+  await call.exited;
+  expect(JSON.parse(call.stdout)).toMatchObject({
+    pruned: 0,
+    spared: [
+      { id: "first", reason: "in_use" },
+      { id: "last", reason: "lineage_in_use" },
+    ],
+  });
+  expect((await runtime.list()).runs).toHaveLength(2);
+  await runtime.close();
 });

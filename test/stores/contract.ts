@@ -320,6 +320,24 @@ export function storeContract(database: () => Promise<() => Store | Promise<Stor
       expect([await everything("before"), await everything("after")]).toEqual(neighbours);
     });
 
+    test("one for a given seq spares a run that has had a commit or a message since", async () => {
+      const lease = await begin(store, "a", EXPIRED);
+      await store.post("a", { id: "m", data: "x" });
+      expect(await other.delete("a", 1)).toEqual({ outcome: "held" });
+      expect(await store.commit(lease, fullBatch(2))).toEqual({ outcome: "committed" });
+      expect(await other.delete("a", 1)).toEqual({ outcome: "held" });
+      expect(await other.delete("a", 2)).toEqual({ outcome: "deleted" });
+      expect(await other.delete("a", 2)).toEqual({ outcome: "missing" });
+    });
+
+    test("of such a deletion and a message sent at once, exactly one succeeds", async () => {
+      for (const id of "abcdefgh") {
+        await store.create(newRun(id));
+        const [deletion, post] = await Promise.all([store.delete(id, 1), other.post(id, { id: "m", data: "x" })]);
+        expect(["deleted missing", "held posted"]).toContain(`${deletion.outcome} ${post.outcome}`);
+      }
+    });
+
     test("a live lease protects its own run only", async () => {
       const lease = await begin(store, "a");
       await store.create(newRun("b", { lineageId: "a" }));

@@ -60,7 +60,7 @@ function parseAge(text: string): number {
 
 async function prune(store: Store, statuses: string[], before: number, dryRun: boolean) {
   const reasonsById = new Map<string, Reason>();
-  const lineages = new Map<string, string>();
+  const old: Pick<RunRecord, "id" | "lineageId" | "updatedAt">[] = [];
   const staying = new Set<string>();
   // A lineage's budget lives in whichever of its runs worked last, so its runs go together or not at all.
   let cursor: string | undefined;
@@ -69,7 +69,7 @@ async function prune(store: Store, statuses: string[], before: number, dryRun: b
     for (const run of page.runs) {
       const isOld = statuses.includes(run.status) && run.updatedAt <= before;
       const reason = isOld ? await reasonToSpare(store, run) : undefined;
-      if (isOld) lineages.set(run.id, run.lineageId);
+      if (isOld) old.push({ id: run.id, lineageId: run.lineageId, updatedAt: run.updatedAt });
       if (reason) reasonsById.set(run.id, reason);
       if (!isOld || reason) staying.add(run.lineageId);
     }
@@ -78,16 +78,19 @@ async function prune(store: Store, statuses: string[], before: number, dryRun: b
 
   let pruned = 0;
   const spared: { id: string; reason: Reason }[] = [];
-  for (const [id, lineageId] of lineages) {
+  // The run with the budget goes last, so that it is still there if another of its lineage wakes meanwhile.
+  for (const { id, lineageId } of old.reverse().sort((a, b) => a.updatedAt - b.updatedAt)) {
     // The listing may be minutes old by now, and a correction can wake an ended run at any time.
     const run = await store.get(id);
     if (!run) continue;
     const reason =
       reasonsById.get(id) ??
       (staying.has(lineageId) ? "lineage_in_use" : run.updatedAt > before ? "in_use" : await reasonToSpare(store, run));
-    const outcome = reason || dryRun ? undefined : (await store.delete(id)).outcome;
-    if (reason || outcome === "held") spared.push({ id, reason: reason ?? "in_use" });
-    else if (outcome !== "missing") pruned++;
+    const outcome = reason || dryRun ? undefined : (await store.delete(id, run.seq)).outcome;
+    if (reason || outcome === "held") {
+      spared.push({ id, reason: reason ?? "in_use" });
+      staying.add(lineageId);
+    } else if (outcome !== "missing") pruned++;
   }
   return { pruned, spared };
 }
