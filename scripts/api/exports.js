@@ -32,7 +32,11 @@ export function exportsReport(folder = root) {
       const module = checker.getSymbolOfSourceFile(file);
       if (!module) throw new Error(`${file} is missing. Run "npm run build" first.`);
       const resolve = (symbol) => (symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
-      return checker.getExportsOfModule(module).map((each) => ({ name: each.name, symbol: resolve(each) }));
+      return checker.getExportsOfModule(module).map((each) => {
+        const [symbol, node] = [resolve(each), each.declarations[0].resolve()];
+        const withholdsValue = symbol.flags & SymbolFlags.Value && (node.isTypeOnly || node.parent.parent?.isTypeOnly);
+        return { name: each.name, symbol, keyword: withholdsValue ? "export type" : "export" };
+      });
     };
     const sections = entries.map(({ name, types }) => ({ name, exported: types ? exportsOf(types).sort(byName) : [] }));
     const exported = new Set(sections.flatMap((section) => section.exported.map(({ symbol }) => symbol)));
@@ -42,7 +46,7 @@ export function exportsReport(folder = root) {
 
     const lines = sections.flatMap(({ name, exported }) => [
       `// ${name}`,
-      ...exported.map(({ name, symbol }) => `export ${printer.declaration(symbol, name)}`),
+      ...exported.map(({ name, symbol, keyword }) => `${keyword} ${printer.declaration(symbol, name)}`),
     ]);
     // Printing one of these can mention more, which the set's iterator then visits too.
     const mentioned = [];
