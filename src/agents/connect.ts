@@ -75,11 +75,13 @@ async function secretsOf({ sdk, model }: Pick<Connection, "sdk" | "model">): Pro
       throw misconfigured(`The model "${model.modelId}" cannot be used. ${error.message}`, error);
   }
   const keys = Object.entries(headers ?? {})
-    .filter(([name, value]) => /^authorization$|key$|token$/i.test(name) && typeof value === "string")
+    .filter(([name, value]) => /authorization$|(key|token|secret)$/i.test(name) && typeof value === "string")
     .map(([, value]) => String(value).replace(/^(Bearer|Basic)\s*/i, ""));
   if (keys.includes("")) throw misconfigured(`The model "${model.modelId}" has an empty API key. Give it one.`);
-  // Local servers take placeholders such as "ollama", which are ordinary words too.
-  return keys.filter((key) => key.length >= 12);
+  // Local servers take placeholders such as "ollama" or "not-needed", which are ordinary words too.
+  const secrets = keys.filter((key) => key.length >= (/\d/.test(key) ? 8 : 12));
+  // Replies are redacted as JSON text, and an error may quote an address.
+  return secrets.flatMap((key) => [JSON.stringify(key).slice(1, -1), key, encodeURIComponent(key)]);
 }
 
 /** Finds whatever is missing without sending a request. */

@@ -2,15 +2,22 @@ import { statSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Commands, Program, ProgramResult } from "../../actors/work/commands.ts";
 import { isTaskFailure, messageOf, RestitchError, TaskFailure } from "../../machines/model/errors.ts";
+import { isRecord } from "../../machines/model/json.ts";
 import { hashFiles } from "./hash-files.ts";
 import { type Launched, launcher } from "./launch.ts";
 import { BoundedOutput, OutputLog } from "./output.ts";
+import { Secrets } from "./secrets.ts";
 
 export interface NodeCommandsOptions {
   /** A program that prints more than this to stdout is stopped. Default: 16 MiB. */
   maxOutputBytes?: number;
   /** How long a program has between SIGTERM and SIGKILL. Default: 2 seconds. */
   killGraceMs?: number;
+  /**
+   * The host's secrets are hidden in what programs print. They are known by names such as `API_TOKEN`. This marks
+   * further variables as secret (true), or as harmless (false).
+   */
+  secrets?: Record<string, boolean>;
 }
 
 /** How long a pipe may stay open after its program has exited, for a filter such as `tee` to finish. */
@@ -18,18 +25,22 @@ const lingerMs = 250;
 
 /** Lets a runtime run `command` tasks as programs on this host: `createRuntime({ commands: nodeCommands() })`. */
 export function nodeCommands(options: NodeCommandsOptions = {}): Commands {
-  const { maxOutputBytes = 16 * 1024 * 1024, killGraceMs = 2000 } = options;
+  const { maxOutputBytes = 16 * 1024 * 1024, killGraceMs = 2000, secrets = {} } = options;
   for (const [name, value] of Object.entries({ maxOutputBytes, killGraceMs })) {
     if (typeof value === "number" && value >= 0) continue;
     throw new RestitchError("invalid_argument", `nodeCommands: ${name} is ${value}. Give a number, 0 or more.`);
   }
+  if (!isRecord(secrets) || Object.values(secrets).some((each) => typeof each !== "boolean")) {
+    throw new RestitchError("invalid_argument", "nodeCommands: give secrets as names, such as { LICENCE: true }.");
+  }
   return {
     async run(program) {
+      const hidden = new Secrets(process.env, secrets);
       const launched = await launcher.launch(program, killGraceMs).catch((error: unknown) => {
         program.signal.throwIfAborted();
         throw isTaskFailure(error) ? error : startFailure(program, error);
       });
-      const result = await follow(launched, program, maxOutputBytes).finally(async () => {
+      const result = await follow(launched, program, maxOutputBytes, hidden).finally(async () => {
         await launched.end();
         for (const stream of launched.child.stdio) stream?.destroy();
       });
@@ -42,11 +53,16 @@ export function nodeCommands(options: NodeCommandsOptions = {}): Commands {
 }
 
 /** Feeds a program and collects its output until it exits. What its leftovers print as they are ended is not its own. */
-async function follow({ child, end }: Launched, program: Program, maxOutputBytes: number): Promise<ProgramResult> {
+async function follow(
+  { child, end }: Launched,
+  program: Program,
+  maxOutputBytes: number,
+  secrets: Secrets,
+): Promise<ProgramResult> {
   const { signal, onLine } = program;
-  const output = new BoundedOutput(maxOutputBytes);
-  const stdoutLog = onLine && new OutputLog((line) => onLine(line, "stdout"));
-  const stderrLog = new OutputLog(onLine && ((line) => onLine(line, "stderr")));
+  const output = new BoundedOutput(maxOutputBytes, secrets);
+  const stdoutLog = onLine && new OutputLog(secrets, (line) => onLine(line, "stdout"));
+  const stderrLog = new OutputLog(secrets, onLine && ((line) => onLine(line, "stderr")));
   let following = true;
   let stop = () => {};
   let linger: NodeJS.Timeout | undefined;

@@ -1,4 +1,5 @@
 import { decode, encodingOf } from "./encoding.ts";
+import type { Secrets } from "./secrets.ts";
 
 const maxTailLength = 64 * 1024;
 const maxLineLength = 8 * 1024;
@@ -6,10 +7,12 @@ const maxLineLength = 8 * 1024;
 /** Keeps all of a stream, or none of it once it passes the limit. */
 export class BoundedOutput {
   readonly #maxBytes: number;
+  readonly #secrets: Secrets;
   #chunks: Buffer[] = [];
   #bytes = 0;
 
-  constructor(maxBytes: number) {
+  constructor(maxBytes: number, secrets: Secrets) {
+    this.#secrets = secrets;
     this.#maxBytes = maxBytes;
   }
 
@@ -25,11 +28,12 @@ export class BoundedOutput {
 
   finish(): { stdout: string; unreadable?: string } {
     if (this.overflowed) {
-      const remedy = "Write it to a file, or raise maxOutputBytes.";
+      const remedy =
+        "Write it to a file, or raise the limit: maxOutputBytes of nodeCommands, or in the CLI limits.maxValueBytes.";
       return { stdout: "", unreadable: `The output is over the limit of ${this.#maxBytes} bytes. ${remedy}` };
     }
     const { text, problem } = decode(Buffer.concat(this.#chunks));
-    if (!problem) return { stdout: text };
+    if (!problem) return { stdout: this.#secrets.hide(text) };
     return { stdout: "", unreadable: `The output is not text: ${problem}. Print UTF-8, or write it to a file.` };
   }
 }
@@ -37,12 +41,14 @@ export class BoundedOutput {
 /** Follows a stream for people to read: its lines and its end, both bounded, with stand-ins for invalid bytes. */
 export class OutputLog {
   readonly #onLine: ((line: string) => void) | undefined;
+  readonly #secrets: Secrets;
   #decoder: TextDecoder | undefined;
   #head: Buffer = Buffer.alloc(0);
   #line = "";
   #tail = "";
 
-  constructor(onLine?: (line: string) => void) {
+  constructor(secrets: Secrets, onLine?: (line: string) => void) {
+    this.#secrets = secrets;
     this.#onLine = onLine;
   }
 
@@ -62,23 +68,31 @@ export class OutputLog {
   finish(): string {
     this.#take(this.#decoder?.decode() ?? this.#head.toString());
     if (this.#line !== "") this.#endLine();
-    return this.#tail.slice(-maxTailLength).replace(/^[\uDC00-\uDFFF]/, "");
+    return this.#secrets
+      .hide(this.#tail)
+      .slice(-maxTailLength)
+      .replace(/^[\uDC00-\uDFFF]/, "");
   }
 
   #take(text: string): void {
     this.#tail += text;
-    if (this.#tail.length > 2 * maxTailLength) this.#tail = this.#tail.slice(-maxTailLength);
+    // Secrets are hidden before every cut, since half of one is no longer recognised.
+    const kept = maxTailLength + this.#secrets.longest;
+    if (this.#tail.length > 2 * kept) this.#tail = this.#secrets.hide(this.#tail).slice(-kept);
     if (!this.#onLine) return;
     for (const [index, piece] of text.split("\n").entries()) {
       if (index > 0) this.#endLine();
-      if (this.#line.length <= maxLineLength) this.#line += piece;
+      if (this.#line.length <= maxLineLength + this.#secrets.longest) this.#line += piece;
     }
   }
 
   #endLine(): void {
-    const line = this.#line.replace(/\r$/, "");
+    const { longest } = this.#secrets;
+    const whole = this.#secrets.hide(this.#line.replace(/\r$/, ""));
+    const isCut = this.#line.length > maxLineLength + longest;
+    const line = isCut && longest > 0 ? whole.slice(0, -longest) : whole;
     this.#line = "";
-    const isLong = line.length > maxLineLength;
+    const isLong = isCut || line.length > maxLineLength;
     this.#onLine?.(isLong ? `${line.slice(0, maxLineLength).replace(/[\uD800-\uDBFF]$/, "")}…` : line);
   }
 }

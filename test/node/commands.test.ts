@@ -9,6 +9,7 @@ import { afterAll, describe, expect, test, vi } from "vitest";
 import { nodeCommands } from "../../src/node/index.ts";
 import { OutputLog } from "../../src/node/output.ts";
 import { processTable, psTable } from "../../src/node/process-table.ts";
+import { Secrets } from "../../src/node/secrets.ts";
 
 const folder = fs.mkdtempSync(join(tmpdir(), "restitch commands "));
 vi.stubEnv("TMPDIR", folder);
@@ -134,7 +135,7 @@ describe("output", () => {
     const property = fc.property(anyLines, fc.constantFrom("utf8", "utf16le"), fc.nat(6), (lines, encoding, size) => {
       const bytes = Buffer.from(`\uFEFF${lines.map((line) => `${line}\r\n`).join("")}`, encoding);
       const seen = [];
-      const log = new OutputLog((line) => seen.push(line));
+      const log = new OutputLog(new Secrets({}), (line) => seen.push(line));
       for (let at = 0; at < bytes.length; at += size + 1) log.write(bytes.subarray(at, at + size + 1));
       log.finish();
       expect(seen).toEqual(lines);

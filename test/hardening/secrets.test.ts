@@ -1,0 +1,97 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+import fc from "fast-check";
+import { afterEach, expect, test, vi } from "vitest";
+import { modelWorker } from "../../src/agents/index.ts";
+import { nodeCommands } from "../../src/node/index.ts";
+import { OutputLog } from "../../src/node/output.ts";
+import { Secrets } from "../../src/node/secrets.ts";
+import { sqliteStore } from "../../src/sqlite.ts";
+import { serve } from "../agents/support.ts";
+import { planOf, setup, task, tempFolder } from "../support/harness.ts";
+
+afterEach(() => vi.unstubAllEnvs());
+
+/** Runs tasks on SQLite, and gives all that was kept of them: the database's files and an export. */
+async function kept(options, tasks) {
+  const folder = tempFolder();
+  const { finish } = setup({ store: sqliteStore(join(folder, "runs.db")), ...options });
+  const { run, result } = await finish(planOf(tasks.map((each) => ({ maxRetries: 0, ...each }))));
+  const stored = readdirSync(folder).map((name) => readFileSync(join(folder, name), "latin1"));
+  return { result, places: [stored.join(""), JSON.stringify(await run.export())] };
+}
+
+const node = (script) => [process.execPath, "-e", `const { SHOP_TOKEN: t, ...env } = process.env; ${script}`];
+
+test("a host's secret is not stored, wherever a program prints it", async () => {
+  vi.stubEnv("SHOP_TOKEN", 'tok"en/needle+1');
+  vi.stubEnv("SHOP_URL", "postgres://me:needle%402@db/shop");
+  vi.stubEnv("LICENCE", "needle3");
+  vi.stubEnv("CACHE_KEY", "build-2024");
+  const commands = nodeCommands({ secrets: { LICENCE: true, CACHE_KEY: false } });
+  const { result, places } = await kept({ commands }, [
+    { id: "stdout", command: node("console.log(encodeURIComponent(t), env.SHOP_URL, env.LICENCE, env.CACHE_KEY)") },
+    { id: "json", command: node("console.log(JSON.stringify({ [t]: t }))"), parse: "json" },
+    { id: "bad json", command: node("console.log(t)"), parse: "json" },
+    { id: "wide", command: node("process.stdout.write(Buffer.from('\\uFEFF' + t, 'utf16le'))") },
+    { id: "stderr", command: node("throw new Error(t)") },
+    {
+      id: "declared",
+      command: node("console.error(JSON.stringify({ kind: 'refused', message: t })); process.exit(1)"),
+    },
+    { id: "check", command: node(""), checks: [node("console.log(t); process.exit(1)")] },
+    { id: "receipt", command: node("console.log('sent with', t)"), effect: {} },
+  ]);
+  expect(result.outputs).toEqual({
+    stdout: "[redacted SHOP_TOKEN] postgres://me:[redacted SHOP_URL]@db/shop [redacted LICENCE] build-2024",
+    json: { "[redacted SHOP_TOKEN]": "[redacted SHOP_TOKEN]" },
+    wide: "[redacted SHOP_TOKEN]",
+    receipt: "sent with [redacted SHOP_TOKEN]",
+  });
+  for (const id of ["stderr", "declared", "check"]) expect(result.tasks[id].error.message).toContain("[redacted SHOP");
+  for (const text of places)
+    expect([text.includes("[redacted SHOP_TOKEN]"), text.includes("needle")]).toEqual([true, false]);
+});
+
+test.each(["needle-0123456789", 'needle"\\0123', "needle-1"])("a provider's key %j is not stored", async (apiKey) => {
+  const { url, requests } = await serve([`You sent ${apiKey}`, { status: 401, text: `Wrong key ${apiKey}` }]);
+  const model = createOpenAICompatible({ name: "local", baseURL: url, apiKey })("scripted");
+  const { result, places } = await kept({ workers: { default: modelWorker({ model }) } }, [
+    task("a"),
+    task("b", ["a"]),
+  ]);
+  expect(requests[0].headers.authorization).toBe(`Bearer ${apiKey}`);
+  expect([result.outputs.a, result.tasks.b.error.kind]).toEqual(["You sent [redacted]", "unauthorized"]);
+  for (const text of places) expect([text.includes("Wrong key"), text.includes("needle")]).toEqual([true, false]);
+});
+
+test.each([
+  ["ANTHROPIC_API_KEY", "made-up-0123", true],
+  ["PGPASSWORD", "hunter22", true],
+  ["SECRET_KEY_BASE", "0123456789", true],
+  ["POSTGRES_PASSWORD", "postgres", false],
+  ["USE_AUTH", "1", false],
+  ["GIT_AUTHOR_NAME", "Some Author", false],
+  ["PWD", "/no/such/folder", false],
+  ["GOOGLE_APPLICATION_CREDENTIALS", process.execPath, false],
+  ["RESTITCH_IDEMPOTENCY_KEY", "abc-0123456789-1", false],
+])("%s=%s is a secret: %s", (name, value, isSecret) => {
+  expect(new Secrets({ [name]: value }).hide(value)).toBe(isSecret ? `[redacted ${name}]` : value);
+});
+
+test("no part of a secret survives where a long line or a long stream is cut", () => {
+  const secret = `${"Z".repeat(40)}1\n${"Z".repeat(30)}2`;
+  const secrets = new Secrets({ A_KEY: secret, B_KEY: `${"Z".repeat(99)}3` });
+  const nearCut = fc.tuple(fc.constantFrom(0, 8192, 65_536, 131_072), fc.integer({ min: -200, max: 200 }));
+  const filler = nearCut.map(([size, offset]) => ".".repeat(Math.abs(size + offset)));
+  const printed = fc.constantFrom(secret, `${"Z".repeat(99)}3`, `${"Z".repeat(99)}3`.repeat(200));
+  const property = fc.property(filler, printed, filler, fc.integer({ min: 50, max: 9000 }), (a, middle, b, size) => {
+    const lines = [];
+    const log = new OutputLog(secrets, (line) => lines.push(line));
+    const bytes = Buffer.from(a + middle + b);
+    for (let at = 0; at < bytes.length; at += size) log.write(bytes.subarray(at, at + size));
+    expect([log.finish(), ...lines].some((text) => text.includes("Z"))).toBe(false);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
