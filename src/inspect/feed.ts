@@ -21,11 +21,20 @@ export class Feed {
     if (isShown) this.#client.inspect.next?.(event);
   };
 
-  /** Replays the past, then follows. Gives a function that stops. */
-  subscribe(listener: (message: Message) => void): () => void {
+  /** What an inspector that connects now is to be told first. */
+  backlog(): Message[] {
     const recent = new Set(this.#recent);
     const older = [...this.#snapshots.values()].filter((message) => !recent.has(message));
-    for (const message of [...this.#registrations, ...older, ...recent]) listener(message);
+    return [...this.#registrations, ...older, ...recent];
+  }
+
+  /** Replays the past, then follows. Gives a function that stops. */
+  subscribe(listener: (message: Message) => void): () => void {
+    for (const message of this.backlog()) listener(message);
+    return this.follow(listener);
+  }
+
+  follow(listener: (message: Message) => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
   }

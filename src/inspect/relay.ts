@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RestitchError } from "../../machines/model/errors.ts";
 import { admit, newToken, Refusal } from "../node/loopback.ts";
 import { Feed, statelyUrl } from "./feed.ts";
+import { Stream } from "./stream.ts";
 
 export interface Relay {
   url: string;
@@ -13,10 +14,6 @@ export interface Relay {
   connected: Promise<void>;
   close(): Promise<void>;
 }
-
-/** An inspector that falls this far behind is cut off, and catches up from the feed when it reconnects. */
-const maxBufferedBytes = 64 * 1024 * 1024;
-const flushMs = 2000;
 
 const pageFor = (inspector: URL): string => `<!doctype html>
 <meta charset="utf-8"><title>Restitch inspector</title>
@@ -43,7 +40,7 @@ export async function startRelay(inspectorUrl: string = statelyUrl): Promise<Rel
   }
   const feed = new Feed();
   const token = newToken();
-  const streams = new Set<ServerResponse>();
+  const streams = new Set<Stream>();
   const server = createServer((request, response) => {
     response.setHeader("cache-control", "no-store").setHeader("referrer-policy", "no-referrer");
     try {
@@ -58,15 +55,9 @@ export async function startRelay(inspectorUrl: string = statelyUrl): Promise<Rel
 
   function stream(response: ServerResponse): void {
     response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
-    const stop = feed.subscribe((message) => {
-      if (response.writableLength > maxBufferedBytes) response.destroy();
-      else if (!response.writableEnded) response.write(`data: ${JSON.stringify(message)}\n\n`);
-    });
-    streams.add(response);
-    response.once("close", () => {
-      stop();
-      streams.delete(response);
-    });
+    const opened = new Stream(feed, response);
+    streams.add(opened);
+    response.once("close", () => streams.delete(opened));
     server.emit("inspector");
   }
 
@@ -78,8 +69,7 @@ export async function startRelay(inspectorUrl: string = statelyUrl): Promise<Rel
     async close() {
       // The client sends each message from a timer of its own, and these come first.
       await sleep(1);
-      const flushed = [...streams].map((response) => once(response.end("event: end\ndata:\n\n"), "close"));
-      await Promise.race([Promise.allSettled(flushed), sleep(flushMs, undefined, { ref: false })]);
+      await Promise.all([...streams].map((each) => each.end()));
       server.close().closeAllConnections();
     },
   };
