@@ -39,7 +39,7 @@ describe("parseExactJson", () => {
     });
     fc.assert(property, seeded);
     expect(() => parse(" \n")).toThrow("it is empty");
-    expect(() => parse('{\n"a": 1,\n}')).toThrow("line 3");
+    expect(() => parse('{\n"a": 1,\n,}')).toThrow("line 3");
   });
 
   test.each(["9007199254740993", "9007199254740993.0", "1e999", "-1e999", "1e-999"])("refuses %s", (literal) => {

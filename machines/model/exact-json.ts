@@ -2,13 +2,12 @@ import { messageOf, RestitchError } from "./errors.ts";
 import type { Json } from "./json.ts";
 
 /**
- * Parses strict JSON, and refuses what `JSON.parse` would change silently: a duplicate key, or a number that a double
- * cannot hold. Errors begin with `what`.
+ * Parses JSON as people write it: with comments, trailing commas or a code fence. It refuses what `JSON.parse` would
+ * change silently: a duplicate key, or a number that a double cannot hold. Errors begin with `what`.
  */
-export function parseExactJson(text: string, what: string, maxDepth = Number.POSITIVE_INFINITY): Json {
-  const json = text.replace(/^\uFEFF/, "");
+export function parseExactJson(text: string, what: string, maxDepth = 10_000, maxJsonValues = 20_000_000): Json {
   // Scanning comes first so that endless nesting is never built, but its finding means nothing if the syntax is bad.
-  const loss = findLoss(json, what, maxDepth);
+  const { json, loss } = scan(unfence(text.replace(/^\uFEFF/, "")).text, what, maxDepth, maxJsonValues);
   let value: Json;
   try {
     value = JSON.parse(json);
@@ -20,6 +19,14 @@ export function parseExactJson(text: string, what: string, maxDepth = Number.POS
   }
   if (loss) throw new RestitchError("invalid_value", `${what}, line ${lineAt(json, loss.offset)}: ${loss.problem}`);
   return value;
+}
+
+/** Removes a code fence that encloses the whole text. Every line keeps its number. */
+export function unfence(text: string): { text: string; language?: string } {
+  const trimmed = text.trim();
+  const [opening, fence, language] = /^(`{3,}|~{3,}) *(\w*).*/.exec(trimmed) ?? [];
+  if (!opening || !fence || !trimmed.endsWith(fence)) return { text };
+  return { text: text.slice(0, text.indexOf(fence)) + trimmed.slice(opening.length, -fence.length), language };
 }
 
 /** Says why a decimal literal would not survive as a double, if it would not. Fractions may round, as everywhere. */
@@ -50,14 +57,27 @@ const shorten = (text: string): string => (text.length > 60 ? `${text.slice(0, 6
 const significantDigits = (literal: string): string =>
   /[1-9](\d*[1-9])?/.exec(literal.replace(/e.*|\./gi, ""))?.[0] ?? "";
 
-function findLoss(text: string, what: string, maxDepth: number): { offset: number; problem: string } | undefined {
+interface Scanned {
+  /** The text with its comments and trailing commas blanked out. Everything else keeps its place. */
+  json: string;
+  loss?: { offset: number; problem: string };
+}
+
+function scan(text: string, what: string, maxDepth: number, maxJsonValues: number): Scanned {
   const number = /[-+.\deE]+/y;
+  const comment = /\/\/[^\n\r]*|\/\*.*?(\*\/|$)/sy;
   const openKeys: (Set<string> | undefined)[] = [];
-  let stringStart = 0;
-  let stringEnd = 0;
-  let loss: { offset: number; problem: string } | undefined;
+  const blanks: [start: number, end: number][] = [];
+  let [stringStart, stringEnd, values] = [0, 0, 0];
+  // The last character that was no gap or comment, and the last comma that came after a value.
+  let [last, comma] = ["", -1];
+  let loss: Scanned["loss"];
+  const exceed = (at: number, problem: string): never => {
+    throw new RestitchError("limit_exceeded", `${what}, line ${lineAt(text, at)}: ${problem}`);
+  };
   for (let at = 0; at < text.length; at++) {
     const char = text.charAt(at);
+    if (char <= " ") continue;
     if (char === '"') {
       stringStart = at++;
       while (at < text.length && text[at] !== '"') at += text[at] === "\\" ? 2 : 1;
@@ -68,11 +88,14 @@ function findLoss(text: string, what: string, maxDepth: number): { offset: numbe
       if (keys.has(key)) loss ??= { offset: stringStart, problem: duplicateKeyProblem(key) };
       openKeys[openKeys.length - 1] = keys.add(key);
       stringEnd = stringStart;
-    } else if (char === "{" || char === "[") {
-      if (openKeys.push(undefined) <= maxDepth) continue;
-      const problem = `it nests deeper than ${maxDepth} levels. Flatten it.`;
-      throw new RestitchError("limit_exceeded", `${what}, line ${lineAt(text, at)}: ${problem}`);
+    } else if (char === "," || char === "{" || char === "[") {
+      if (++values > maxJsonValues)
+        exceed(at, `it holds over ${maxJsonValues} values. Use fewer, or raise maxJsonValues.`);
+      if (char === ",") comma = "[{,".includes(last) ? -1 : at;
+      else if (openKeys.push(undefined) > maxDepth)
+        exceed(at, `it nests deeper than ${maxDepth} levels. Flatten it, or raise maxDepth.`);
     } else if (char === "}" || char === "]") {
+      if (last === "," && comma >= 0) blanks.push([comma, comma + 1]);
       openKeys.pop();
     } else if (char === "-" || (char >= "0" && char <= "9")) {
       number.lastIndex = at;
@@ -80,9 +103,25 @@ function findLoss(text: string, what: string, maxDepth: number): { offset: numbe
       const problem = loss ? undefined : numberProblem(text.slice(at, number.lastIndex));
       if (problem) loss = { offset: at, problem };
       at = number.lastIndex - 1;
+    } else if (char === "/") {
+      comment.lastIndex = at;
+      const found = comment.exec(text);
+      // A comment that never ends may hide the rest of a text that was cut short, so it stays and is refused.
+      if (found?.[1] === "") break;
+      if (found) {
+        blanks.push([at, comment.lastIndex]);
+        at = comment.lastIndex - 1;
+        continue;
+      }
     }
+    last = char;
   }
-  return loss;
+  let [json, from] = ["", 0];
+  for (const [start, end] of blanks.sort((a, b) => a[0] - b[0])) {
+    json += text.slice(from, start) + text.slice(start, end).replace(/[^\n]/g, " ");
+    from = end;
+  }
+  return { json: json + text.slice(from), loss };
 }
 
 function unescaped(key: string): string {

@@ -2,15 +2,17 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { extname } from "node:path";
 import { isRestitchError, messageOf, RestitchError } from "../../machines/model/errors.ts";
-import { defaultValueLimits } from "../../machines/model/json.ts";
+import { unfence } from "../../machines/model/exact-json.ts";
+import { defaultLimits as runtimeLimits } from "../../machines/model/policy.ts";
 import { decode } from "./encoding.ts";
 import { parseJsonDocument } from "./json-document.ts";
 import type { Document, DocumentLimits, ValuePath } from "./source.ts";
 
 const defaultLimits: DocumentLimits = {
-  maxFileBytes: 256 * 1024 * 1024,
-  maxYamlTokens: 4_000_000,
-  maxDepth: defaultValueLimits.maxDepth,
+  maxPlanBytes: runtimeLimits.maxPlanBytes,
+  maxJsonValues: 20_000_000,
+  maxYamlMarks: 4_000_000,
+  maxDepth: runtimeLimits.maxDepth,
   maxAliasValues: 5_000_000,
 };
 
@@ -24,7 +26,7 @@ export async function readDocument(
   isText: (path: ValuePath) => boolean = () => false,
 ): Promise<Document> {
   const limits = withDefaults(givenLimits);
-  const { text: saved, problem } = decode(await readBytes(path, limits.maxFileBytes));
+  const { text: saved, problem } = decode(await readBytes(path, limits.maxPlanBytes));
   if (problem || saved.includes("\0")) {
     throw new RestitchError("unreadable_file", `${path}: ${problem ?? "it holds NUL bytes"}. Save it as UTF-8 text.`);
   }
@@ -52,7 +54,7 @@ function withDefaults(given: Partial<DocumentLimits>): DocumentLimits {
 async function readBytes(path: string, maxBytes: number): Promise<Buffer> {
   const checkSize = (bytes: number) => {
     if (bytes <= maxBytes) return;
-    const remedy = "Move large values out of it, or raise maxFileBytes.";
+    const remedy = "Move large values out of it, or raise maxPlanBytes.";
     throw new RestitchError("limit_exceeded", `${path} is over the limit of ${maxBytes} bytes. ${remedy}`);
   };
   try {
@@ -74,15 +76,6 @@ async function readBytes(path: string, maxBytes: number): Promise<Buffer> {
     const problem = isAbsent ? "does not exist" : `cannot be read (${messageOf(cause)})`;
     throw new RestitchError("unreadable_file", `${path} ${problem}. Check the path.`, { cause });
   }
-}
-
-/** Removes a code fence that encloses the whole text. Every line keeps its number. */
-function unfence(text: string): { text: string; language?: string } {
-  const trimmed = text.trim();
-  const [opening, fence, language] = /^(`{3,}|~{3,}) *(\w*).*/.exec(trimmed) ?? [];
-  if (!opening || !fence || !trimmed.endsWith(fence)) return { text };
-  const before = text.slice(0, text.indexOf(fence));
-  return { text: before + trimmed.slice(opening.length, -fence.length), language };
 }
 
 function isJson(label: string, text: string): boolean {

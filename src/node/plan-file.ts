@@ -48,7 +48,7 @@ function matcher(patterns: string[]): (path: ValuePath) => boolean {
 // The fields that can only hold text. YAML's `007`, `1.10` or `true` is read there as written.
 const taskText = [
   ...["id", "title", "description", "assignee", "role", "stage", "goalId", "scope.*", "acceptance.*"],
-  ...["dependsOn.*", "forEach", "forEach.from", "forEach.key", "alternatives.*", "review.assignee"],
+  ...["dependsOn.*", "forEach", "forEach.from", "forEach.key", "alternatives.*", "hypotheses.*", "review.assignee"],
   ...["command.*", "cwd", "env.*", "checks.*.*", "produces.*", "effect.reconcile.*", "effect.compensate.*"],
 ];
 const textOfTasks = (list: string): string[] => taskText.map((field) => `${list}.*.${field}`);

@@ -6,9 +6,11 @@ export type ValuePath = readonly (string | number)[];
 
 export interface DocumentLimits {
   /** The size of a file, and of its text once YAML aliases are expanded. Default: 256 MiB. */
-  maxFileBytes: number;
-  /** The words, marks and gaps in a YAML file, each of which takes memory to parse. Default: 4,000,000. */
-  maxYamlTokens: number;
+  maxPlanBytes: number;
+  /** How many values a JSON file may hold. Default: 20,000,000. */
+  maxJsonValues: number;
+  /** How many of the marks `, : - ? [ {` a YAML file may hold, about one for each value. Default: 4,000,000. */
+  maxYamlMarks: number;
   /** How deeply lists and objects may nest. Default: 200. */
   maxDepth: number;
   /** How many values YAML aliases and merge keys may expand to, in all. Default: 5,000,000. */
@@ -36,4 +38,9 @@ export function refuse(source: Source, offset: number, problem: string, code?: E
 }
 
 export const refuseDepth = (source: Source, offset: number): never =>
-  refuse(source, offset, `it nests deeper than ${source.limits.maxDepth} levels. Flatten it.`, "limit_exceeded");
+  refuse(
+    source,
+    offset,
+    `it nests deeper than ${source.limits.maxDepth} levels. Flatten it, or raise maxDepth.`,
+    "limit_exceeded",
+  );

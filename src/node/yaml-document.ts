@@ -1,154 +1,171 @@
-import { type Alias, isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
+import { EVENT_ID, getScalarValue, SCALAR_STYLE, type ScalarEvent } from "js-yaml";
 import { duplicateKeyProblem, lineAt, numberProblem } from "../../machines/model/exact-json.ts";
 import type { Json } from "../../machines/model/json.ts";
 import { type Document, refuse, refuseDepth, type Source, type ValuePath } from "./source.ts";
-import { parseYamlTree } from "./yaml-syntax.ts";
-
-type ValueNode = Exclude<ParsedNode, Alias.Parsed>;
+import { type ValueEvent, YamlTree } from "./yaml-tree.ts";
 
 interface Entry {
-  offset: number;
-  node: ParsedNode | null;
+  key: number;
+  value: number;
   merged: boolean;
 }
 
+/** The plain scalars that YAML 1.2 takes for something other than text. */
+const nullWord = /^(|~|null|Null|NULL)$/;
+const booleanWord = /^(true|True|TRUE|false|False|FALSE)$/;
+const numberWord =
+  /^([-+]?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|\.(inf|Inf|INF))|0o[0-7]+|0x[\da-fA-F]+|\.(nan|NaN|NAN))$/;
+const plainDecimal = /^-?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+
+const wordsOfTag = new Map([
+  ["!!null", nullWord],
+  ["!!bool", booleanWord],
+  ["!!int", numberWord],
+  ["!!float", numberWord],
+]);
+
 /** Parses YAML into JSON values. Keys, and scalars where `isText` holds, are read as written. */
 export function parseYamlDocument(source: Source, isText: (path: ValuePath) => boolean): Document {
-  const root = parseYamlTree(source);
-  const reader = new TreeReader(source, root, isText);
-  return { value: reader.read(root), lineOf: (path) => lineAt(source.text, reader.offsetOf(root, path)) };
+  // The syntax takes many times the memory of the value, so it is parsed again if a line is asked for.
+  let forLines: Reader | undefined;
+  return {
+    value: new Reader(source, isText).read(),
+    lineOf(path) {
+      forLines ??= new Reader(source, isText);
+      return forLines.lineOf(path);
+    },
+  };
 }
 
-/** Stands in for the library's `toJS`, which resolves aliases in quadratic time and cannot keep a scalar's spelling. */
-class TreeReader {
+/** Stands in for the library's constructor, which can neither keep a scalar's spelling nor say where a value was. */
+class Reader {
   readonly #source: Source;
+  readonly #tree: YamlTree;
   readonly #isText: (path: ValuePath) => boolean;
-  readonly #targets = new Map<ParsedNode, ValueNode>();
   readonly #path: (string | number)[] = [];
   #aliasValues = 0;
   #textLength = 0;
 
-  constructor(source: Source, root: ParsedNode, isText: (path: ValuePath) => boolean) {
-    this.#source = source;
+  constructor(source: Source, isText: (path: ValuePath) => boolean) {
+    this.#tree = new YamlTree(source);
+    this.#source = this.#tree.source;
     this.#isText = isText;
-    this.#link(root, new Map(), new Set());
   }
 
-  read(given: ParsedNode | null, isCopy = false): Json {
-    const copied = isCopy || isAlias(given);
-    if (copied) this.#countCopies(1, given?.range[0] ?? 0);
-    const node = this.#resolve(given);
-    if (!node) return null;
-    if (isScalar(node)) return this.#scalar(node);
-    if (this.#path.length >= this.#source.limits.maxDepth) refuseDepth(this.#source, node.range[0]);
+  read(node = this.#tree.root, isCopy = false): Json {
+    const tree = this.#tree;
+    const copied = isCopy || tree.isAlias(node);
+    if (copied) this.#countCopies(1, node);
+    const event = tree.eventOf(node);
+    if (event.type === EVENT_ID.SCALAR) return this.#scalar(node, event);
+    if (this.#path.length >= this.#source.limits.maxDepth) refuseDepth(this.#source, tree.offsetOf(node));
+    const isList = event.type === EVENT_ID.SEQUENCE;
+    if (event.tagStart >= 0 && this.#tagOf(event) !== (isList ? "!!seq" : "!!map")) this.#refuseTag(node);
 
-    const readAt = (step: string | number, child: ParsedNode | null, merged: boolean) => {
+    const readAt = (step: string | number, child: number, merged: boolean) => {
       this.#path.push(step);
       const value = this.read(child, copied || merged);
       this.#path.pop();
       return value;
     };
-    if (isSeq(node)) return node.items.map((item, index) => readAt(index, item, false));
-    const entries = Array.from(this.#entries(node, true), ([key, entry]) => {
-      this.#countText(key, entry.offset);
-      return [key, readAt(key, entry.node, entry.merged)];
+    if (isList) return tree.childrenOf(node).map((item, index) => readAt(index, item, false));
+    const entries = Array.from(this.#entries(node, true), ([name, { key, value, merged }]) => {
+      this.#countText(name, key);
+      return [name, readAt(name, value, merged)];
     });
     return Object.fromEntries(entries);
   }
 
-  offsetOf(root: ParsedNode, path: ValuePath): number {
-    let node = this.#resolve(root);
-    let offset = root.range[0];
+  lineOf(path: ValuePath): number {
+    const tree = this.#tree;
+    let [place, node] = [tree.root, tree.root];
     for (const step of path) {
-      const item = isSeq(node) ? node.items[Number(step)] : undefined;
-      const entry = isMap(node) ? this.#entries(node, false).get(String(step)) : undefined;
-      offset = item?.range[0] ?? entry?.offset ?? offset;
-      node = this.#resolve(item ?? entry?.node);
+      const { type } = tree.eventOf(node);
+      const item = type === EVENT_ID.SEQUENCE ? tree.childrenOf(node)[Number(step)] : undefined;
+      const entry = type === EVENT_ID.MAPPING ? this.#entries(node, false).get(String(step)) : undefined;
+      if (entry) [place, node] = [entry.key, entry.value];
+      else if (item !== undefined) [place, node] = [item, item];
+      else break;
     }
-    return offset;
-  }
-
-  /** Ties each alias to the latest anchor of its name. */
-  #link(node: ParsedNode | null, anchors: Map<string, ValueNode>, open: Set<ValueNode>): void {
-    if (isAlias(node)) {
-      const target = anchors.get(node.source);
-      if (!target) this.#refuse(node, `*${node.source} has no anchor before it. Add one, or put the text in quotes.`);
-      if (open.has(target)) this.#refuse(node, `*${node.source} lies inside its own anchor. Move it out.`);
-      this.#targets.set(node, target);
-    } else if (node) {
-      if (node.anchor) anchors.set(node.anchor, node);
-      if (isScalar(node)) return;
-      open.add(node);
-      const children = isMap(node) ? node.items.flatMap((pair) => [pair.key, pair.value]) : node.items;
-      for (const child of children) this.#link(child, anchors, open);
-      open.delete(node);
-    }
-  }
-
-  #resolve(node: ParsedNode | null | undefined): ValueNode | undefined {
-    return isAlias(node) ? this.#targets.get(node) : (node ?? undefined);
+    return lineAt(this.#source.text, tree.offsetOf(place));
   }
 
   /** A map's entries with merge keys applied: its own keys win, then those of the earliest merged map. */
-  #entries(map: YAMLMap.Parsed, counted: boolean, depth = 0): Map<string, Entry> {
-    if (depth > this.#source.limits.maxDepth) refuseDepth(this.#source, map.range[0]);
+  #entries(map: number, counted: boolean, depth = 0): Map<string, Entry> {
+    const tree: YamlTree = this.#tree;
+    if (depth > this.#source.limits.maxDepth) refuseDepth(this.#source, tree.offsetOf(map));
     const entries = new Map<string, Entry>();
+    const children = tree.childrenOf(map);
     let hasMerged = false;
-    for (const pair of map.items) {
-      const key = this.#resolve(pair.key);
-      if (!isScalar(key) || (key.type === "PLAIN" && key.source === "")) {
-        this.#refuse(key ? pair.key : map, "a key must be text. If these brackets are meant as text, use quotes.");
-      }
-      const isMerge = key.type === "PLAIN" && key.source === "<<" && !key.tag;
-      const isRepeat = isMerge ? hasMerged : entries.get(key.source)?.merged === false;
-      if (isRepeat) this.#refuse(pair.key, duplicateKeyProblem(key.source));
+    for (let at = 0; at < children.length; at += 2) {
+      const [key, value] = [children[at], children[at + 1]] as [number, number];
+      const event = tree.eventOf(key);
+      if (event.type !== EVENT_ID.SCALAR || event.valueStart < 0)
+        tree.refuse(key, "a key must be text. If these brackets are meant as text, use quotes.");
+      if (event.tagStart >= 0 && this.#tagOf(event) !== "!!str") this.#refuseTag(key);
+      const name = getScalarValue(this.#source.text, event);
+      if (event.style === SCALAR_STYLE.PLAIN && /^[\u00A0\u3000]/.test(name))
+        tree.refuse(
+          key,
+          "the line is indented with no-break or full-width spaces, which YAML takes for text. Retype it.",
+        );
+      const isMerge = name === "<<" && event.style === SCALAR_STYLE.PLAIN && event.tagStart < 0;
+      if (isMerge ? hasMerged : entries.get(name)?.merged === false) tree.refuse(key, duplicateKeyProblem(name));
       if (!isMerge) {
-        entries.set(key.source, { offset: pair.key.range[0], node: pair.value, merged: false });
+        entries.set(name, { key, value, merged: false });
         continue;
       }
       hasMerged = true;
-      const value = this.#resolve(pair.value);
-      for (const item of isSeq(value) ? value.items : [value]) {
-        const base = this.#resolve(item);
-        if (!isMap(base)) this.#refuse(pair.key, "<< merges maps only. Give it an alias of a map, or a list of them.");
+      for (const base of tree.eventOf(value).type === EVENT_ID.SEQUENCE ? tree.childrenOf(value) : [value]) {
+        if (tree.eventOf(base).type !== EVENT_ID.MAPPING)
+          tree.refuse(key, "<< merges maps only. Give it an alias of a map, or a list of them.");
         const inherited = this.#entries(base, counted, depth + 1);
-        if (counted) this.#countCopies(1 + inherited.size, pair.key.range[0]);
-        for (const [name, entry] of inherited) if (!entries.has(name)) entries.set(name, { ...entry, merged: true });
+        if (counted) this.#countCopies(1 + inherited.size, key);
+        for (const [each, entry] of inherited) if (!entries.has(each)) entries.set(each, { ...entry, merged: true });
       }
     }
     return entries;
   }
 
-  #scalar(node: Scalar.Parsed): Json {
-    const { value, source: written } = node;
-    this.#countText(written, node.range[0]);
-    if (typeof value === "string" || value === null) return value;
-    if (this.#isText(this.#path)) return written;
-    if (typeof value === "boolean") return value;
+  #scalar(node: number, event: ScalarEvent): Json {
+    const written = getScalarValue(this.#source.text, event);
+    this.#countText(written, node);
+    const tag = this.#tagOf(event);
+    if (tag === "!!str" || (tag === "" && event.style !== SCALAR_STYLE.PLAIN)) return written;
+    if (tag !== "" && !wordsOfTag.get(tag)?.test(written)) this.#refuseTag(node);
+    if (nullWord.test(written)) return null;
+    const isBoolean = booleanWord.test(written);
+    if (!(isBoolean || numberWord.test(written)) || this.#isText(this.#path)) return written;
+    if (isBoolean) return /^t/i.test(written);
     // Spellings such as 007, +49 and 0x1F are as often text as they are numbers.
-    const problem = /^-?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(written)
+    const problem = plainDecimal.test(written)
       ? numberProblem(written)
       : `${written} is not a plain decimal number. Write it as one, or put it in quotes to keep it as text.`;
-    return problem ? this.#refuse(node, problem) : Number(written);
+    return problem ? this.#tree.refuse(node, problem) : Number(written);
   }
 
-  #countCopies(count: number, offset: number): void {
+  #tagOf({ tagStart, tagEnd }: ValueEvent): string {
+    return tagStart < 0 ? "" : this.#source.text.slice(tagStart, tagEnd);
+  }
+
+  #refuseTag(node: number): never {
+    const tag = this.#tagOf(this.#tree.eventOf(node));
+    return this.#tree.refuse(node, `the tag ${tag} gives no JSON value here. Remove it, or put the text in quotes.`);
+  }
+
+  #countCopies(count: number, node: number): void {
     const { maxAliasValues } = this.#source.limits;
     this.#aliasValues += count;
     if (this.#aliasValues <= maxAliasValues) return;
     const problem = `aliases expand to over ${maxAliasValues} values. Use fewer, or raise maxAliasValues.`;
-    refuse(this.#source, offset, problem, "limit_exceeded");
+    refuse(this.#source, this.#tree.offsetOf(node), problem, "limit_exceeded");
   }
 
-  #countText(text: string, offset: number): void {
-    const { maxFileBytes } = this.#source.limits;
+  #countText(text: string, node: number): void {
+    const { maxPlanBytes } = this.#source.limits;
     this.#textLength += text.length;
-    if (this.#textLength <= maxFileBytes) return;
-    const problem = `aliases expand the file to over ${maxFileBytes} bytes. Use fewer, or raise maxFileBytes.`;
-    refuse(this.#source, offset, problem, "limit_exceeded");
-  }
-
-  #refuse(node: ParsedNode, problem: string): never {
-    return refuse(this.#source, node.range[0], problem);
+    if (this.#textLength <= maxPlanBytes) return;
+    const problem = `aliases expand the file to over ${maxPlanBytes} bytes. Use fewer, or raise maxPlanBytes.`;
+    refuse(this.#source, this.#tree.offsetOf(node), problem, "limit_exceeded");
   }
 }

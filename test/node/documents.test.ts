@@ -192,9 +192,9 @@ describe("files", () => {
 
   test("size is limited", async () => {
     truncateSync(save("huge.json", ""), 300 * 1024 * 1024);
-    await expect(readPlan(join(folder, "huge.json"))).rejects.toMatchObject(refusal("limit_exceeded", "maxFileBytes"));
-    expect(await read("a.json", "[12]", { maxFileBytes: 4 })).toEqual([12]);
-    await expect(read("a.yaml", "a: [1, 2]", { maxYamlTokens: 4 })).rejects.toThrow("maxYamlTokens");
+    await expect(readPlan(join(folder, "huge.json"))).rejects.toMatchObject(refusal("limit_exceeded", "maxPlanBytes"));
+    expect(await read("a.json", "[12]", { maxPlanBytes: 4 })).toEqual([12]);
+    await expect(read("a.yaml", "a: [1, 2]", { maxYamlMarks: 2 })).rejects.toThrow("maxYamlMarks");
     await expect(read("a.json", "1", { maxDepth: Number.NaN })).rejects.toMatchObject({ code: "invalid_argument" });
   });
 

@@ -1,13 +1,14 @@
-import { access, constants, stat, writeFile } from "node:fs/promises";
+import { access, constants, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { Command } from "commander";
-import { stringify } from "yaml";
+import { dump } from "js-yaml";
 import { messageOf, RestitchError } from "../../../machines/model/errors.ts";
 import { memoryStore, type Plan } from "../../index.ts";
 import { nodeCommands } from "../../node/index.ts";
 import { createPlanArtifact, runTeam } from "../../team/index.ts";
 import type { Cli } from "../cli.ts";
 import { usageError } from "../errors.ts";
+import { save } from "../save.ts";
 import { listOf, plural, safe, safeLines } from "../text.ts";
 
 export const examples = ['plan "Write a brief on heat pumps"', 'plan "Audit our pricing page" --out audit.yaml'];
@@ -38,8 +39,8 @@ export function define(command: Command, cli: Cli): void {
       }
 
       const plan = createPlanArtifact(preview);
-      const text = /\.ya?ml$/i.test(file) ? stringify(plan) : `${JSON.stringify(plan, null, 2)}\n`;
-      await writeFile(file, text, { flag: force ? "w" : "wx" }).catch((cause: unknown) => {
+      const text = /\.ya?ml$/i.test(file) ? dump(plan, { noRefs: true }) : `${JSON.stringify(plan, null, 2)}\n`;
+      await save(file, text, { replace: force }).catch((cause: unknown) => {
         cli.out.note(safeLines(text, ""));
         throw usageError(`${file} could not be written, so the plan is printed above: ${messageOf(cause)}`);
       });

@@ -15,6 +15,12 @@ export const names = {
   paths: ["scope", "paths", "files", "filesToModify", "filesToCreate", "targetFiles", "affectedFiles", "ownedPaths"],
 };
 
+/** Whether a path leads to an id, where YAML's `1.10` is not the number 1.1. */
+export function holdsId(path: readonly (string | number)[]): boolean {
+  const field = new Fields({ [String(path.findLast((step) => typeof step === "string"))]: true });
+  return field.peek(...names.id, ...names.dependencies, "blocks") !== undefined;
+}
+
 /** A task as it was found, and what its place in the document says of it. */
 export interface Found {
   fields: Fields;
