@@ -1,3 +1,5 @@
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { dirname } from "node:path";
 import { StoreError, type StoreErrorCode } from "../store.ts";
 
 const LOCKED = "is locked by another process. Try again once that process has finished or been ended";
@@ -23,12 +25,36 @@ export function isBusy(error: unknown): boolean {
 
 export function toStoreError(error: unknown, path: string): StoreError {
   if (error instanceof StoreError) return error;
-  const [code, advice] = FAULTS[resultCode(error)] ?? [
+  const known = FAULTS[(error as NodeJS.ErrnoException | undefined)?.code === "ENOSPC" ? 13 : resultCode(error)];
+  const obstacle = known ? undefined : obstacleAt(path);
+  if (obstacle) return new StoreError("store_unavailable", `${path} cannot be opened: ${obstacle}.`, { cause: error });
+  const [code, advice] = known ?? [
     "store_unavailable",
-    "cannot be used. Check that the path names a file in a folder that you may write to",
+    "cannot be used. Check that the path names a file in a folder that you may write to, on a disk with free space",
   ];
   const detail = error instanceof Error ? error.message : String(error);
   return new StoreError(code, `${path} ${advice} (${detail}).`, { cause: error });
+}
+
+/** SQLite says only that it could not open a file, so the path is looked at for the reason. */
+function obstacleAt(path: string): string | undefined {
+  let nearest = path;
+  while (!existsSync(nearest) && nearest !== dirname(nearest)) nearest = dirname(nearest);
+  const isFolder = statSync(nearest, { throwIfNoEntry: false })?.isDirectory();
+  if (nearest === path && isFolder) return "it is a folder. Name a file in it";
+  if (nearest !== path && !isFolder) return `${nearest} is not a folder. Check the path`;
+  // SQLite keeps its log beside the file, so it needs the folder even to read.
+  const closed = [nearest, ...(isFolder ? [] : [dirname(path)])].find((each) => !isWritable(each));
+  return closed && `${closed} is read-only. Allow writing to it, or keep the database elsewhere`;
+}
+
+function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function resultCode(error: unknown): number {

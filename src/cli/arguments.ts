@@ -6,13 +6,21 @@ import { shellLine } from "./text.ts";
 
 /** JSON that was typed in a shell. Errors begin with `what`. */
 export function parseTyped(text: string, what: string): Json {
+  // Node has already put this character in place of an argument's invalid bytes.
+  if (text.includes("\uFFFD"))
+    throw new RestitchError(
+      "invalid_value",
+      `${what} is not valid UTF-8. Set the terminal to UTF-8, or write \\uFFFD if that is meant.`,
+    );
   try {
     return parseExactJson(text, what);
   } catch (cause) {
     if (!isRestitchError(cause) || !(cause.cause instanceof SyntaxError)) throw cause;
-    const hint = /^\s*[[{"]/.test(text)
-      ? `Put the whole value in single quotes, so that the shell keeps its double quotes: '{"key": "text"}'`
-      : `Text needs double quotes, which the shell must keep: ${shellLine([JSON.stringify(text)])}`;
+    const hint = /^[\s[{]*[“”„‘’]/.test(text)
+      ? 'Use straight double quotes (") in place of the curly ones.'
+      : /^\s*[[{"]/.test(text)
+        ? `Put the whole value in single quotes, so that the shell keeps its double quotes: '{"key": "text"}'`
+        : `Text needs double quotes, which the shell must keep: ${shellLine([JSON.stringify(text)])}`;
     throw new RestitchError(cause.code, `${cause.message}\n${hint}`, { cause });
   }
 }

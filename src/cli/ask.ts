@@ -42,7 +42,7 @@ export async function ask(out: Output, run: Run, question: OpenQuestion, signal:
 }
 
 /** No shell stands in between, so plain words are taken as text. What looks like JSON must be JSON. */
-function answerFrom(typed: string, type: unknown): Json {
+export function answerFrom(typed: string, type: unknown): Json {
   if (type === "boolean" && /^(y|yes|n|no)$/i.test(typed)) return /^y/i.test(typed);
   const looksLikeJson = type === "string" ? /^".*"$/ : /^([[{"]|(true|false|null|-?\d[\d.e+-]*)$)/;
   return looksLikeJson.test(typed) ? parseExactJson(typed, "The answer") : typed;

@@ -47,6 +47,11 @@ export class Cli {
     return this.#config;
   }
 
+  /** The config's limits on the files that a command reads. */
+  async fileLimits(): Promise<Config["fileLimits"]> {
+    return (await this.config()).fileLimits;
+  }
+
   /**
    * The one runtime of this call, which is closed when the command returns. `options` go over the config's. Without
    * `create`, a database that does not exist reads as empty and is not made.

@@ -2,7 +2,7 @@ import { isRestitchError, messageOf, type Problem, RestitchError } from "../../m
 import type { Document } from "../node/source.ts";
 import { Interrupted } from "./cli.ts";
 import { withoutPassword } from "./database.ts";
-import type { Output } from "./output.ts";
+import { type Output, OutputLost } from "./output.ts";
 import { safeLines } from "./text.ts";
 
 export const usageError = (message: string): RestitchError => new RestitchError("invalid_argument", message);
@@ -31,13 +31,13 @@ const redacted = (message: string): string =>
 
 /** Prints an error without its stack, and gives the exit code. */
 export function report(out: Output, error: unknown): number {
-  const isCoded = isRestitchError(error) || error instanceof Interrupted;
-  const code = isCoded ? error.code : "internal";
+  const isOwn = error instanceof Interrupted || error instanceof OutputLost;
+  const code = isOwn || isRestitchError(error) ? error.code : "internal";
   const message = redacted(messageOf(error));
   const problems: readonly Problem[] = isRestitchError(error) ? error.problems : [];
   out.frame([]);
   out.result({ error: { code, message, ...(problems.length > 0 && { problems }) } });
   out.note(`error [${code}]: ${safeLines(message)}`);
-  if (error instanceof Interrupted) return error.exitCode;
+  if (isOwn) return error.exitCode;
   return faults.includes(code) ? 1 : 2;
 }

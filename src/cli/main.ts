@@ -15,6 +15,10 @@ function end(error?: unknown): Promise<never> {
       cli.exitCode = report(cli.out, fault);
     });
     await cli.out.flush();
+    if (cli.out.loss) {
+      cli.exitCode = report(cli.out, cli.out.loss);
+      await cli.out.flush();
+    }
     return process.exit(cli.exitCode);
   })();
   return ending;

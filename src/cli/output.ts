@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from "node:fs";
 import { styleText } from "node:util";
 import { safeJson } from "./text.ts";
 import { fit } from "./width.ts";
@@ -6,6 +7,28 @@ type Write = (chunk: string | Uint8Array, ...rest: unknown[]) => boolean;
 export type Style = Parameters<typeof styleText>[0];
 
 const { stdout, stderr, env } = process;
+
+/** What a command printed did not all reach its file. */
+export class OutputLost extends Error {
+  readonly code = "unwritable_output";
+  readonly exitCode = 1;
+
+  constructor(cause: Error) {
+    super(`The output is incomplete (${cause.message}). Free some space, or send it elsewhere.`, { cause });
+  }
+}
+
+// Node's stream does not notice that a file took only a part of a write, as one on a full disk does.
+if (fstatSync(1).isFile()) {
+  stdout._write = (chunk: Uint8Array, _, done) => {
+    try {
+      writeFileSync(1, chunk);
+    } catch (error) {
+      return done(error as Error);
+    }
+    done();
+  };
+}
 
 /** The process's stdout and stderr. Callers escape what they print; see text.ts. */
 export class Output {
@@ -91,5 +114,11 @@ export class Output {
   /** Resolves once all that was printed has left the process. Exiting sooner would cut a pipe's output short. */
   async flush(): Promise<void> {
     await Promise.all([this.#stdout, this.#stderr].map((write) => new Promise((done) => write("", done))));
+  }
+
+  /** After `flush`: the fault that kept output from its place. A reader that left early is none. */
+  get loss(): OutputLost | undefined {
+    const error: NodeJS.ErrnoException | null = this.closed.reason ?? stdout.errored;
+    return error && /^(ENOSPC|EDQUOT|EFBIG|EIO)$/.test(error.code ?? "") ? new OutputLost(error) : undefined;
   }
 }

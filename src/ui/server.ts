@@ -2,7 +2,10 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { messageOf, RestitchError } from "../../machines/model/errors.ts";
+import { parseExactJson } from "../../machines/model/exact-json.ts";
+import { defaultValueLimits } from "../../machines/model/json.ts";
 import { conform } from "../../machines/model/schema.ts";
+import { decode } from "../node/encoding.ts";
 import { admit, newToken, Refusal } from "../node/loopback.ts";
 import { pageHtml } from "./page.ts";
 import { commandSchema, type Source } from "./source.ts";
@@ -13,7 +16,14 @@ export interface UiServer {
   close(): Promise<void>;
 }
 
-const maxBodyBytes = 4 * 1024 * 1024;
+interface UiOptions {
+  port?: number;
+  /** The runtime's limit on a value, which a command must be able to carry. */
+  maxValueBytes?: number;
+}
+
+/** Room for what a command holds besides its value, such as evidence. */
+const envelopeBytes = 64 * 1024;
 
 const headers = {
   "cache-control": "no-store",
@@ -23,7 +33,10 @@ const headers = {
 };
 
 /** Serves the visualizer on loopback, by default on a free port. */
-export async function serveUi(source: Required<Source>, { port = 0 }: { port?: number } = {}): Promise<UiServer> {
+export async function serveUi(
+  source: Required<Source>,
+  { port = 0, maxValueBytes = defaultValueLimits.maxValueBytes }: UiOptions = {},
+): Promise<UiServer> {
   const html = await pageHtml();
   const token = newToken();
   const server = createServer((request, response) => {
@@ -42,7 +55,10 @@ export async function serveUi(source: Required<Source>, { port = 0 }: { port?: n
       case "GET /journal":
         return stream(source, runId, response);
       case "POST /command":
-        await source.send(runId, conform(commandSchema, await bodyOf(request), "command", "invalid_argument"));
+        await source.send(
+          runId,
+          conform(commandSchema, await bodyOf(request, maxValueBytes + envelopeBytes), "command", "invalid_argument"),
+        );
         return reply(response, 200, {});
       default:
         throw new Refusal(404, "not_found", "There is nothing here. Open the URL that restitch ui printed.");
@@ -63,7 +79,7 @@ export async function serveUi(source: Required<Source>, { port = 0 }: { port?: n
   };
 }
 
-async function bodyOf(request: IncomingMessage): Promise<unknown> {
+async function bodyOf(request: IncomingMessage, maxBodyBytes: number): Promise<unknown> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   // What is past the limit is read and dropped, so that the sender gets to hear the refusal.
@@ -72,11 +88,17 @@ async function bodyOf(request: IncomingMessage): Promise<unknown> {
     if (bytes <= maxBodyBytes) chunks.push(chunk);
   }
   if (bytes > maxBodyBytes)
-    throw new Refusal(413, "limit_exceeded", "A command from the page may be 4 MiB at most. Send a smaller value.");
+    throw new Refusal(
+      413,
+      "limit_exceeded",
+      `A command may be ${maxBodyBytes} bytes at most. Send a smaller value, or raise limits.maxValueBytes.`,
+    );
+  const { text, problem } = decode(Buffer.concat(chunks));
+  if (problem) throw new Refusal(400, "invalid_argument", `The command's ${problem}. Send JSON as UTF-8.`);
   try {
-    return JSON.parse(Buffer.concat(chunks).toString());
-  } catch {
-    throw new Refusal(400, "invalid_argument", "A command must be JSON.");
+    return parseExactJson(text, "The command");
+  } catch (error) {
+    throw new Refusal(400, "invalid_argument", messageOf(error));
   }
 }
 

@@ -57,7 +57,7 @@ test("a bad command is refused with a code, and changes nothing", async () => {
   expect(await refusal({ type: "correct", id: "budget" })).toBe("400 invalid_argument");
   expect(await refusal({ type: "correct", id: "bugdet", value: 1 })).toBe("404 unknown_node");
   expect(await refusal({ type: "cancel" }, "other")).toBe("404 unknown_run");
-  expect(await refusal({ type: "correct", id: "budget", value: "x".repeat(5 << 20) })).toBe("413 limit_exceeded");
+  expect(await refusal({ type: "correct", id: "budget", value: "x".repeat(17 << 20) })).toBe("413 limit_exceeded");
   expect(await call("GET /package.json")).toMatchObject({ status: 404 });
   expect((await run.export()).snapshot.seq).toBe(seq);
 });

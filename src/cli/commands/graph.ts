@@ -16,7 +16,7 @@ export function define(command: Command, cli: Cli): void {
   command.argument("<run|plan>", "a run's id, or else a plan file").action(async (subject: string) => {
     const mermaid = await ofRun(cli, subject).catch((error: unknown) => {
       const isUnknown = isRestitchError(error) && error.code === "unknown_run";
-      if (isUnknown && (existsSync(subject) || /\.(json|ya?ml)$/i.test(subject))) return ofPlan(subject);
+      if (isUnknown && (existsSync(subject) || /\.(json|ya?ml)$/i.test(subject))) return ofPlan(cli, subject);
       throw error;
     });
     cli.out.result({ mermaid }, () => [mermaid]);
@@ -29,8 +29,9 @@ async function ofRun(cli: Cli, id: string): Promise<string> {
 }
 
 /** Drawing a plan needs none of its workers. */
-async function ofPlan(file: string): Promise<string> {
-  const document = await readPlanDocument(file);
-  const plan = await locating(file, document, () => parsePlan(document.value, defaultLimits));
+async function ofPlan(cli: Cli, file: string): Promise<string> {
+  const document = await readPlanDocument(file, await cli.fileLimits());
+  const limits = { ...defaultLimits, ...(await cli.config()).options.limits };
+  const plan = await locating(file, document, () => parsePlan(document.value, limits));
   return mermaidOf(new Map(nodesOf(plan).map((node) => [node.id, node])));
 }

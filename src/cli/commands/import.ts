@@ -1,10 +1,11 @@
-import { writeFile } from "node:fs/promises";
 import type { Command } from "commander";
 import { messageOf, RestitchError } from "../../../machines/model/errors.ts";
 import { readDocument } from "../../node/document.ts";
+import { holdsId } from "../../team/coding/import-outline.ts";
 import { importPlan } from "../../team/coding/import-plan.ts";
 import type { Cli } from "../cli.ts";
 import { usageError } from "../errors.ts";
+import { save } from "../save.ts";
 import { plural, safe } from "../text.ts";
 
 export const examples = ["import .agents/plan.json --out plan.json", "import .agents/plan.json --json"];
@@ -14,9 +15,9 @@ export function define(command: Command, cli: Cli): void {
     .argument("<file>", "an oh-my-agent plan, as JSON or YAML")
     .option("-o, --out <file>", "write the plan to a new file")
     .action(async (file: string, { out }: { out?: string }) => {
-      const { plan, report } = importFrom(file, (await readDocument(file)).value);
+      const { plan, report } = importFrom(file, (await readDocument(file, await cli.fileLimits(), holdsId)).value);
       if (out !== undefined) {
-        await writeFile(out, `${JSON.stringify(plan, null, 2)}\n`, { flag: "wx" }).catch(
+        await save(out, `${JSON.stringify(plan, null, 2)}\n`, { replace: false }).catch(
           (error: NodeJS.ErrnoException) => {
             throw usageError(
               `${out} ${error.code === "EEXIST" ? "exists" : `cannot be written (${messageOf(error)})`}. Name another file.`,

@@ -23,7 +23,7 @@ export function define(command: Command, cli: Cli): void {
     .option("--dry-run", "check it and show the diff, but change nothing")
     .addHelpText("after", sample)
     .action(async (id: string, file: string, { dryRun }: { dryRun?: boolean }) => {
-      const document = await readPatchDocument(file);
+      const document = await readPatchDocument(file, await cli.fileLimits());
       const patch = document.value as Patch;
       const send = (run: Run): Promise<PlanDiff> => locating(file, document, () => run.patch(patch, { dryRun }));
       if (dryRun) {

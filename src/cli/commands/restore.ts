@@ -17,7 +17,8 @@ export function define(command: Command, cli: Cli): void {
     .argument("<run>", "the run's id")
     .option("--plan <file>", "an edited plan; what it leaves unchanged is kept")
     .action(async (id: string, { plan: file }: { plan?: string }) => {
-      const edited = file === undefined ? undefined : { file, document: await readPlanDocument(file) };
+      const edited =
+        file === undefined ? undefined : { file, document: await readPlanDocument(file, await cli.fileLimits()) };
       const run = await cli.open(id);
       const before = run.view.getSnapshot();
       const runtime = await cli.runtime();

@@ -17,7 +17,7 @@ export function define(command: Command, cli: Cli): void {
     .option("--fact <id=json>", "a value for one of the plan's facts (repeatable)", collect)
     .action(async (file: string, { id, fact = [] }: { id?: string; fact?: string[] }) => {
       const facts = parseFacts(fact);
-      const plan = await readPlanDocument(file);
+      const plan = await readPlanDocument(file, await cli.fileLimits());
       const runtime = await cli.runtime({ create: true });
       const run = await locating(file, plan, () => runtime.start(plan.value as Plan, { id, facts }));
       await follow(cli, run);

@@ -51,7 +51,7 @@ async function openingOf(
   }
   // A misspelt file name must not be sent to a planner as a goal.
   const isFile = /^\S+\.(json|ya?ml)$/i.test(work) || (/\.\w+$|\//.test(work) && existsSync(work));
-  const document = isFile ? await readPlanDocument(work) : undefined;
+  const document = isFile ? await readPlanDocument(work, await cli.fileLimits()) : undefined;
   return async (team) => {
     const runtime = await cli.runtime({ create: true, options: team.options });
     const options = { id, lineageId: lineage, signal: cli.interruption() };

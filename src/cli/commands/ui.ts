@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { writeFile } from "node:fs/promises";
 import type { Command } from "commander";
 import { messageOf } from "../../../machines/model/errors.ts";
 import { quote } from "../../../machines/model/suggest.ts";
@@ -8,6 +7,7 @@ import { serveUi } from "../../ui/server.ts";
 import { runtimeSource } from "../../ui/source.ts";
 import type { Cli } from "../cli.ts";
 import { usageError } from "../errors.ts";
+import { save } from "../save.ts";
 import { safe } from "../text.ts";
 
 export const examples = ["ui", "ui order-12 --port 4100", "ui order-12 --export order-12.html"];
@@ -35,7 +35,7 @@ async function serve(cli: Cli, id: string | undefined, port: number | undefined)
   const runtime = await cli.runtime({ create: id === undefined });
   await (id === undefined ? runtime.list({ limit: 1 }) : cli.open(id));
   const source = runtimeSource(runtime, (error) => cli.out.note(safe(messageOf(error))));
-  const server = await serveUi(source, { port });
+  const server = await serveUi(source, { port, maxValueBytes: (await cli.config()).options.limits?.maxValueBytes });
   const url = id === undefined ? server.url : `${server.url}#${new URLSearchParams({ run: id })}`;
   cli.out.result({ url }, () => [`The runs in ${cli.place} are at`, `  ${url}`]);
   cli.out.advise("Whoever has this URL can read and change them. Ctrl-C stops the server.");
@@ -47,7 +47,7 @@ async function exportPage(cli: Cli, given: string | undefined, file: string): Pr
   const id = given ?? (await (await cli.runtime()).list({ limit: 1 })).runs[0]?.id;
   if (id === undefined) throw usageError(`There is no run in ${cli.place}. Name another database with --db.`);
   const { events, redacted } = await (await cli.open(id)).export();
-  await writeFile(file, await pageHtml(events)).catch((error) => {
+  await save(file, await pageHtml(events), { replace: true }).catch((error) => {
     throw usageError(`${quote(file)} cannot be written (${messageOf(error)}). Give --export another path.`);
   });
   const holds = redacted ? "It holds what the config's redact hook left." : "It holds every value of the run.";

@@ -9,7 +9,7 @@ export const examples = ["validate plan.yaml", "validate plan.json --config work
 
 export function define(command: Command, cli: Cli): void {
   command.argument("<plan>", "a JSON or YAML file").action(async (file: string) => {
-    const document = await readPlanDocument(file);
+    const document = await readPlanDocument(file, await cli.fileLimits());
     const runtime = await cli.runtime({ options: { store: memoryStore() } });
     const plan = await locating(file, document, () => runtime.validate(document.value));
     const tasks = plan.tasks.length;
