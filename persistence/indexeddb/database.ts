@@ -57,20 +57,24 @@ export class Database {
     strong: boolean,
     body: (tx: Transaction<Mode>) => Promise<T>,
   ): Promise<T> {
-    const begin = async () =>
-      (await this.#open()).transaction(TABLES, mode, { durability: strong ? "strict" : "relaxed" });
+    const begin = async (db: IDBPDatabase<Schema>) =>
+      db.transaction(TABLES, mode, { durability: strong ? "strict" : "relaxed" });
     let tx: Transaction<Mode> | undefined;
     try {
-      tx = await begin().catch((error) => {
-        if (error.name !== "InvalidStateError") throw error;
-        // The connection was closed, by the browser or for an upgrade. Nothing has been tried yet.
-        this.#opening = undefined;
-        return begin();
+      const opening = this.#open();
+      const db = await opening;
+      tx = await begin(db).catch(async () => {
+        // The connection was closed or lost, by the browser or for an upgrade. Nothing has been tried yet.
+        db.close();
+        if (this.#opening === opening) this.#opening = undefined;
+        return begin(await this.#open());
       });
       return (await Promise.all([body(tx), tx.done]))[0];
     } catch (error) {
       const cause = tx?.error ?? error;
       try {
+        // A lost connection may fail each transaction and still look open, so the next call gets a new one.
+        if (tx?.error) tx.db.close();
         tx?.abort();
       } catch {
         // It had already aborted.

@@ -20,13 +20,13 @@ async function ticketService({ holds = false } = {}) {
 }
 
 const approval = [{ id: "approve" }, { id: "order", dependsOn: ["approve"] }];
-const start = (place, service, tasks = approval) =>
+const start = (place, service, tasks = approval, options = {}) =>
   place.evaluate(
-    async ([url, tasks]) => {
-      globalThis.run = await openRuntime(url).start({ version: 1, tasks }, { id: "r" });
+    async ([url, tasks, options]) => {
+      globalThis.run = await openRuntime(url, options).start({ version: 1, tasks }, { id: "r" });
       run.view.subscribe((view) => Object.assign(globalThis, { seen: view.status }));
     },
-    [service.url, tasks],
+    [service.url, tasks, options],
   );
 const settled = (place) => place.evaluate(() => run.settled());
 const answer = (place) => place.evaluate(() => run.answer("approve/ok", true).catch((error) => error.code));
@@ -109,6 +109,62 @@ describe.skipIf(!hasChromium)("the runtime in Chromium", () => {
     await start(page, service, [{ id: "bulky" }]);
     await expect(settled(page)).rejects.toThrow(/is full/);
     expect(service.writes).toEqual([]);
+  });
+
+  describe("a tab in the background", () => {
+    const tasks = [{ id: "held" }, { id: "order", dependsOn: ["held"] }];
+    const lose = (page, how) => page.evaluate((how) => void loseConnection[how](), how);
+    const isHeld = (page) => expect.poll(() => page.evaluate(() => started), patiently).toContain("held");
+    /** A worker whose commit was lost runs again, so it is released until the run is through. */
+    const finishes = (page) =>
+      expect
+        .poll(() => page.evaluate(() => [globalThis.release?.("ok"), globalThis.seen][1]), patiently)
+        .toBe("completed");
+
+    async function atWork(options) {
+      const [profile, service] = [await newProfile(), await ticketService()];
+      const page = await profile.openTab();
+      await start(page, service, tasks, options);
+      await isHeld(page);
+      return { ...profile, page, service };
+    }
+
+    test.each([
+      ["closed", []],
+      ["closed in mid-commit", ["store_unavailable"]],
+      ["broken but not closed", []],
+      ["failing every write", ["store_unavailable"]],
+    ])("whose connection is %s opens another and finishes, with one write", async (how, reported) => {
+      const { page, service } = await atWork();
+      await lose(page, how);
+      await finishes(page);
+      expect([service.writes.length, await page.evaluate(() => errors)]).toEqual([1, reported]);
+    });
+
+    test("that cannot open another says so, sends nothing, and goes on once it can", async () => {
+      const { page, service } = await atWork({ leaseTtlMs: 1000 });
+      await lose(page, "closed for good");
+      await page.evaluate(() => release("ok"));
+      await expect.poll(() => page.evaluate(() => errors), patiently).toContain("store_unavailable");
+      await expect(settled(page)).rejects.toThrow(/IndexedDB database "runs" cannot be used/);
+      expect(service.writes).toEqual([]);
+      await page.evaluate(() => delete indexedDB.open);
+      await finishes(page);
+      expect(service.writes).toHaveLength(1);
+    });
+
+    test("that slept through its lease finds it taken, and commits and sends nothing", async () => {
+      const { page, service, openTab } = await atWork({ leaseTtlMs: 1000 });
+      await page.evaluate(() => throttle());
+      const other = await openTab();
+      await start(other, service, tasks);
+      await isHeld(other);
+      await lose(page, "closed");
+      await page.evaluate(() => release("stale"));
+      await finishes(other);
+      expect((await settled(page)).outputs).toEqual({ held: "ok", order: "T-1" });
+      expect([service.writes.length, await page.evaluate(() => started)]).toEqual([1, ["held"]]);
+    });
   });
 
   test("when the browser closes the connection and clears the data, the run stops visibly", async () => {
