@@ -19,11 +19,11 @@ function choose(ctx: WorkerContext): unknown {
 }
 
 /** Starting the same plan under the same id restores it, so every load and every tab calls just this. */
-export function openRun(inspect?: RuntimeOptions["inspect"]): Promise<Run> {
+export function openRun(options: Pick<RuntimeOptions, "inspect" | "onError">): Promise<Run> {
   const runtime = createRuntime({
     store: indexedDbStore("shopping"),
     workers: { ...createWorkers(), choose },
-    inspect,
+    ...options,
   });
   return runtime.start(plan, { id: "jacket" });
 }

@@ -69,7 +69,7 @@ const root = createRoot(document.querySelector("#shop") as Element);
 const inspect = new URLSearchParams(location.search).has("inspect")
   ? (await import("restitch/inspect")).statelyInspector()
   : undefined;
-openRun(inspect).then(
-  (run) => root.render(<Shop run={run} />),
-  (error: Error) => root.render(<p role="alert">{error.message}</p>),
-);
+const showFault = (error: unknown): void =>
+  root.render(<p role="alert">{(error as Error).message} Reload the page to go on.</p>);
+// A fault of the storage may come when no call is waiting, and would otherwise show only in the console.
+openRun({ inspect, onError: showFault }).then((run) => root.render(<Shop run={run} />), showFault);
