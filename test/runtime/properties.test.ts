@@ -21,7 +21,6 @@ const corrections = fc.array(fc.record({ id: fc.constantFrom(...roots), value: s
   minLength: 1,
   maxLength: 5,
 });
-const scenario = [shapes, corrections, fc.integer({ min: 1, max: 4 })] as const;
 
 function tasksOf(shapes) {
   const [known, lists] = [["x", "y", "z"], []];
@@ -110,56 +109,51 @@ function reachable(tasks, changed) {
 const owner = (id) => id.match(/^t\d+/)[0];
 const repeated = (log) => log.map(({ id }) => id).filter((id, index, ids) => ids.indexOf(id) !== index);
 
-test(
+/** Holds a property of a run, over random plans, corrections and limits of concurrency. */
+function property(name, holds) {
+  const inRun = (shapes, corrections, concurrency) => {
+    const [tasks, values] = [tasksOf(shapes), { x: 1, y: 2, z: 3, limit: 4 }];
+    return withRun(tasks, values, concurrency, (run, log) => holds({ run, log, tasks, values, corrections }));
+  };
+  test(name, { timeout: 600_000 }, () =>
+    fc.assert(fc.asyncProperty(shapes, corrections, fc.integer({ min: 1, max: 4 }), inRun), settings),
+  );
+}
+
+property(
   "after each correction the run equals a fresh one, and a task runs only if what it sees changed",
-  { timeout: 600_000 },
-  () =>
-    fc.assert(
-      fc.asyncProperty(...scenario, (shapes, corrections, concurrency) => {
-        const [tasks, values] = [tasksOf(shapes), { x: 1, y: 2, z: 3, limit: 4 }];
-        return withRun(tasks, values, concurrency, async (run, log) => {
-          for (const { id, value } of corrections) {
-            const { outputs } = await run.settled();
-            const before = new Map(log.map(({ id, saw }) => [id, saw]));
-            const from = log.length;
-            values[id] = value;
-            await run.correct(id, value);
-            await expectFresh(run, tasks, values);
-            const [again, affected] = [log.slice(from), reachable(tasks, [id])];
-            expect(again.filter((each) => !affected.has(owner(each.id)))).toEqual([]);
-            expect(repeated(again)).toEqual([]);
-            if (id !== "limit")
-              expect(again.filter((each) => each.id in outputs && before.get(each.id) === each.saw)).toEqual([]);
-          }
-        });
-      }),
-      settings,
-    ),
+  async ({ run, log, tasks, values, corrections }) => {
+    for (const { id, value } of corrections) {
+      const { outputs } = await run.settled();
+      const before = new Map(log.map(({ id, saw }) => [id, saw]));
+      const from = log.length;
+      values[id] = value;
+      await run.correct(id, value);
+      await expectFresh(run, tasks, values);
+      const [again, affected] = [log.slice(from), reachable(tasks, [id])];
+      expect(again.filter((each) => !affected.has(owner(each.id)))).toEqual([]);
+      expect(repeated(again)).toEqual([]);
+      if (id !== "limit")
+        expect(again.filter((each) => each.id in outputs && before.get(each.id) === each.saw)).toEqual([]);
+    }
+  },
 );
 
-test(
+property(
   "corrections in the middle of a run give a fresh run's outputs, and no unaffected task runs again",
-  { timeout: 600_000 },
-  () =>
-    fc.assert(
-      fc.asyncProperty(...scenario, (shapes, corrections, concurrency) => {
-        const [tasks, values] = [tasksOf(shapes), { x: 1, y: 2, z: 3, limit: 4 }];
-        return withRun(tasks, values, concurrency, async (run, log) => {
-          for (const { id, value, turns } of corrections) {
-            await pause(turns);
-            values[id] = value;
-            await run.correct(id, value);
-          }
-          await expectFresh(run, tasks, values);
-          const affected = reachable(
-            tasks,
-            corrections.map(({ id }) => id),
-          );
-          expect(repeated(log).filter((id) => !affected.has(owner(id)))).toEqual([]);
-        });
-      }),
-      settings,
-    ),
+  async ({ run, log, tasks, values, corrections }) => {
+    for (const { id, value, turns } of corrections) {
+      await pause(turns);
+      values[id] = value;
+      await run.correct(id, value);
+    }
+    await expectFresh(run, tasks, values);
+    const affected = reachable(
+      tasks,
+      corrections.map(({ id }) => id),
+    );
+    expect(repeated(log).filter((id) => !affected.has(owner(id)))).toEqual([]);
+  },
 );
 
 test(
