@@ -2,6 +2,7 @@ import type { Call } from "../model/effect-events.ts";
 import type { EffectContext, EffectState } from "../model/effect-state.ts";
 import { must } from "../model/errors.ts";
 import { hashOf } from "../model/hash.ts";
+import type { Resolution } from "../model/inputs.ts";
 import { type Catalogue, defaultSettleMs, type EffectPolicy } from "../model/policy.ts";
 import type { Env, RunState } from "../model/state.ts";
 import { currentAttempt } from "./readiness.ts";
@@ -51,3 +52,11 @@ export const nextCall = (state: RunState, { token }: Env): Call => ({ id: `${tok
 /** Whether the service said no to the only call of a compensation, so that it is known not to have happened. */
 export const wasUndoRefused = ({ undo, flight }: EffectContext): boolean =>
   undo !== undefined && flight?.failure?.kind === "refused" && !flight.resent;
+
+/** What a person may say of an operation. Nothing, if it is settled or being sent. */
+export function resolutionsOf({ status, context }: EffectState, compensates: boolean): Resolution[] {
+  if (status === "idle" || status === "done" || context.call?.kind === "send") return [];
+  if (context.undo) return ["done", "absent", "keep", "redo", "retry"];
+  if (context.flight) return ["done", "absent", "redo"];
+  return compensates ? ["keep", "absent", "redo", "retry"] : ["keep", "absent", "redo"];
+}

@@ -1,6 +1,6 @@
 import { RestitchError } from "../model/errors.ts";
 import type { Event, Events } from "../model/events.ts";
-import type { Command, Resolution } from "../model/inputs.ts";
+import type { Command } from "../model/inputs.ts";
 import type { EffectPolicy } from "../model/policy.ts";
 import type { Env, RunState } from "../model/state.ts";
 import { didYouMean, quote } from "../model/suggest.ts";
@@ -11,6 +11,7 @@ import {
   idempotencyKeyOf,
   isUncalledFor,
   nextCall,
+  resolutionsOf,
   wasUndoRefused,
 } from "../queries/effects.ts";
 
@@ -72,17 +73,11 @@ export function* resolve(
   }
   const { status, context } = current;
   const { undo, flight, call, wish, generation } = context;
-  if (status === "idle" || status === "done" || call?.kind === "send") {
+  const fitting = resolutionsOf(current, effectPolicy(context, env.policy)?.compensates ?? true);
+  if (fitting.length === 0) {
     const now = call ? "being sent" : status === "idle" ? "not written" : status;
     throw new RestitchError("conflict", `The effect ${quote(effect)} is ${now}, so there is nothing to settle.`);
   }
-  const compensates = effectPolicy(context, env.policy)?.compensates ?? true;
-  const fitting: Resolution[] = undo
-    ? ["done", "absent", "keep", "redo", "retry"]
-    : flight
-      ? ["done", "absent", "redo"]
-      : ["keep", "absent", "redo"];
-  if (!flight && compensates) fitting.push("retry");
   if (!fitting.includes(outcome)) {
     const why = flight ? "It is not known whether it was written" : "It was written";
     throw new RestitchError(

@@ -1,27 +1,37 @@
 import type { EffectContext, EffectState } from "../../machines/model/effect-state.ts";
 import { parseExactJson } from "../../machines/model/exact-json.ts";
 import type { Resolution } from "../../machines/model/inputs.ts";
+import { resolutionsOf } from "../../machines/queries/effects.ts";
 import { CommandForm } from "../parts/command-form.tsx";
 import { Fields, Value } from "../parts/section.tsx";
 import { StatusLabel } from "../parts/status.tsx";
 import { useScene } from "../shell/scene.ts";
 
-export const canBeResolved = ({ status, context }: EffectState): boolean =>
-  status !== "idle" && status !== "done" && context.call?.kind !== "send";
+/** The page has the journal and not the code, so it offers to undo any write but a command that names no way to. */
+const outcomesOf = (effect: EffectState): Resolution[] =>
+  resolutionsOf(effect, !effect.context.program || effect.context.program.compensate !== undefined);
 
-/** What a person can say of a write, in the words that fit where it stands. */
-function optionsOf({ undo, flight }: EffectContext): Partial<Record<Resolution, string>> {
-  if (undo) return { done: "It was undone", retry: "Try to undo it again", keep: "Let it stand", redo: "Write anew" };
-  if (flight) return { done: "It was written", absent: "It was not written" };
-  return { keep: "Let it stand", retry: "Undo it", absent: "I removed it", redo: "Leave it and write anew" };
+export const canBeResolved = (effect: EffectState): boolean => outcomesOf(effect).length > 0;
+
+/** An outcome in the words that fit where the write stands. */
+function labelOf(outcome: Resolution, { undo, flight }: EffectContext): string {
+  const labels: Record<Resolution, string> = {
+    done: undo ? "It was undone" : "It was written",
+    absent: flight && !undo ? "It was not written" : "I removed it",
+    keep: "Let it stand",
+    redo: flight && !undo ? "Write anew either way" : "Leave it and write anew",
+    retry: undo ? "Try to undo it again" : "Undo it",
+  };
+  return labels[outcome];
 }
 
-export function UnsettledWrite({ id, effect: { status, context } }: { id: string; effect: EffectState }) {
+export function UnsettledWrite({ id, effect }: { id: string; effect: EffectState }) {
   const { state } = useScene();
+  const { status, context } = effect;
   const { reason, flight, undo, write } = context;
-  const buttons = Object.entries(optionsOf(context)).map(([outcome, label]) => (
+  const buttons = outcomesOf(effect).map((outcome) => (
     <button type="submit" key={outcome} name="outcome" value={outcome}>
-      {label}
+      {labelOf(outcome, context)}
     </button>
   ));
   return (
