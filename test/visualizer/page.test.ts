@@ -195,7 +195,7 @@ describe.skipIf(!hasChromium)("the page", { timeout: 180_000 }, () => {
     const { page, box, button, runIs } = await visit(url);
     await button("It was written").waitFor();
     const offered = await page.locator("[name=outcome]").evaluateAll((all) => all.map(({ value }) => value));
-    await expect(run.resolveEffect("pay/pay", { outcome: "keep" })).rejects.toThrow(`use ${offered.join(", ")}.`);
+    await expect(run.resolveEffect("pay:pay", { outcome: "keep" })).rejects.toThrow(`use ${offered.join(", ")}.`);
     await page.getByLabel("Its receipt").fill('{"id": 7}');
     await button("It was written").click();
     await box("ship, waiting").waitFor();
