@@ -23,7 +23,9 @@ export type Work<T = void> = Generator<void, T>;
 
 type NodeRule = (state: RunState, env: Env, id: string) => Events;
 
-const eventsPerPause = 512;
+const eventsPerPause = 256;
+/** Looking at this many nodes costs about as much as an event. */
+const looksPerEvent = 16;
 const eventsPerNode = 100;
 
 const ifFailed =
@@ -120,6 +122,7 @@ export class Step {
         const events = rule(system, env, id);
         if (events !== noEvents) yield* this.record(events);
       }
+      if (this.#isPauseDue(1 / looksPerEvent)) yield;
       // Rules that undo each other would otherwise fill the memory of the whole process.
       if (this.events.length - before > 10_000 + eventsPerNode * graph.nodes.size)
         throw bug("The rules do not come to rest.");
@@ -140,11 +143,15 @@ export class Step {
       const stamped = { seq: this.#system.seq + 1, at: this.#env.now, ...event };
       this.#system.apply(stamped);
       this.events.push(stamped);
-      this.#sincePause += event.type === "invalidation.broadcast" ? event.ids.length : 1;
-      if (this.#sincePause < eventsPerPause) continue;
-      this.#sincePause = 0;
-      yield;
+      if (this.#isPauseDue(event.type === "invalidation.broadcast" ? event.ids.length : 1)) yield;
     }
+  }
+
+  #isPauseDue(events: number): boolean {
+    this.#sincePause += events;
+    if (this.#sincePause < eventsPerPause) return false;
+    this.#sincePause = 0;
+    return true;
   }
 }
 

@@ -31,7 +31,7 @@ export interface Touched {
   questions: boolean;
 }
 
-const residentLimit = 32;
+const residentLimit = 64;
 /** Events that both the supervisor and the node that they name take. */
 const sharedEvents = new Set(["question.asked", "budget.spent", "replan.started"]);
 const taskEvent = /^(task|attempt|recovery)\./;

@@ -22,6 +22,7 @@ import { Viewer } from "./view.ts";
 const pollMs = 500;
 /** With a synchronous store and instant workers, turns would otherwise follow each other without a break. */
 const turnsPerBreath = 64;
+const eventsPerBreath = 256;
 
 /** What a host needs of the runtime's other hosts. */
 export interface Neighbours {
@@ -69,6 +70,10 @@ export class Host {
 
   get isDriving(): boolean {
     return this.#driver !== undefined;
+  }
+
+  get #seq(): number {
+    return this.#mirror.state?.seq ?? 0;
   }
 
   /** Reads the state as it is on disk, once `isReady` holds. */
@@ -172,7 +177,7 @@ export class Host {
     let hasFailed = false;
     // Whatever else is ready in this tick shares the first commit.
     await undefined;
-    for (let turns = 1; this.#isTurnDue && !this.#isClosed; turns++) {
+    for (let turns = 1, breathedAt = this.#seq; this.#isTurnDue && !this.#isClosed; turns++) {
       this.#isTurnDue = false;
       try {
         await this.#turn();
@@ -181,7 +186,9 @@ export class Host {
         hasFailed = true;
         await this.#halt(error as Error);
       }
-      if (turns % turnsPerBreath === 0) await breathe();
+      if (turns % turnsPerBreath > 0 && this.#seq - breathedAt < eventsPerBreath) continue;
+      breathedAt = this.#seq;
+      await breathe();
     }
     this.#turning = undefined;
     if (!this.#isClosed) this.#rest(hasFailed);

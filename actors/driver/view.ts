@@ -1,7 +1,9 @@
 import { createStore } from "@xstate/store";
 import type { Status } from "../../machines/model/artifact.ts";
-import type { Json } from "../../machines/model/json.ts";
+import type { Node } from "../../machines/model/graph.ts";
+import { byId, type Json } from "../../machines/model/json.ts";
 import type { RunState } from "../../machines/model/state.ts";
+import type { TaskState } from "../../machines/model/task-state.ts";
 import {
   type EffectResult,
   effectResult,
@@ -14,7 +16,6 @@ import {
   taskResult,
   uncheckedOf,
 } from "../../machines/queries/result.ts";
-import { storedValue } from "../../machines/queries/versions.ts";
 import type { Touched } from "../core/system.ts";
 
 /** A run as of its last commit. An entry of `tasks` or `outputs` keeps its identity until that task changes. */
@@ -33,6 +34,13 @@ export interface View {
   subscribe(listener: (view: RunView) => void): (() => void) & { unsubscribe(): void };
 }
 
+/** A node as of the last commit. States never change in place, so the result can wait until somebody looks. */
+interface Row {
+  node: Node;
+  state: TaskState;
+  result: TaskResult | undefined;
+}
+
 /** A larger run is published a few times a second, since each view costs time in proportion to it. */
 const publishedAtOnce = 500;
 
@@ -42,11 +50,12 @@ export class Viewer implements View {
     context: { view: undefined as RunView | undefined },
     on: { published: (_, event: { view: RunView }) => ({ view: event.view }) },
   });
-  readonly #rows = new Map<string, { result?: TaskResult; value?: Json }>();
+  readonly #rows = new Map<string, Row>();
   readonly #effects = new Map<string, EffectResult>();
   readonly #onListeners: () => void;
   readonly #report: (error: unknown) => void;
   #head: Omit<RunView, "tasks" | "outputs" | "facts" | "effects"> | undefined;
+  #values: RunState["values"] = new Map();
   #isStale = true;
   #timer: ReturnType<typeof setTimeout> | undefined;
   listeners = 0;
@@ -87,7 +96,12 @@ export class Viewer implements View {
   update(state: RunState, touched?: Touched): void {
     if (touched && state.seq === this.#head?.seq) return;
     if (!touched) for (const table of [this.#rows, this.#effects]) table.clear();
-    for (const id of touched?.nodes ?? state.graph.nodes.keys()) this.#updateNode(state, id);
+    this.#values = state.values;
+    for (const id of touched?.nodes ?? state.graph.nodes.keys()) {
+      const node = state.graph.nodes.get(id);
+      if (node) this.#rows.set(id, { node, state: state.node(id), result: undefined });
+      else this.#rows.delete(id);
+    }
     for (const id of touched?.effects ?? state.effects.keys()) {
       const effect = state.effects.get(id);
       if (effect) this.#effects.set(id, effectResult(state, id, effect));
@@ -109,30 +123,25 @@ export class Viewer implements View {
     else this.#timer ??= setTimeout(() => this.#publish(), Math.max(50, this.#rows.size / 100));
   }
 
-  #updateNode(state: RunState, id: string): void {
-    const node = state.graph.nodes.get(id);
-    if (!node) return void this.#rows.delete(id);
-    const current = state.node(id);
-    const hash = current.status === "verified" ? current.context.artifact?.hash : undefined;
-    const result = node.kind === "task" ? taskResult(current, uncheckedOf(node.task)) : undefined;
-    this.#rows.set(id, { result, value: hash === undefined ? undefined : storedValue(state, hash) });
-  }
-
   #publish(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     if (!this.#isStale || !this.#head) return;
     this.#isStale = false;
-    const rows = [...this.#rows];
-    const values = (ofTasks: boolean) =>
-      Object.fromEntries(
-        rows.flatMap(([id, { result, value }]) =>
-          value !== undefined && (result !== undefined) === ofTasks ? [[id, value]] : [],
-        ),
-      );
-    const tasks = Object.fromEntries(rows.flatMap(([id, { result }]) => (result ? [[id, result]] : [])));
+    const tasks: [string, TaskResult][] = [];
+    const outputs: [string, Json][] = [];
+    const facts: [string, Json][] = [];
+    for (const [id, row] of this.#rows) {
+      const { node, state } = row;
+      const hash = state.status === "verified" ? state.context.artifact?.hash : undefined;
+      if (hash !== undefined) (node.kind === "task" ? outputs : facts).push([id, this.#values.get(hash) ?? null]);
+      if (node.kind !== "task") continue;
+      row.result ??= taskResult(state, uncheckedOf(node.task));
+      tasks.push([id, row.result]);
+    }
+    const effects = [...this.#effects.values()];
     this.#store.trigger.published({
-      view: { ...this.#head, tasks, outputs: values(true), facts: values(false), effects: [...this.#effects.values()] },
+      view: { ...this.#head, tasks: byId(tasks), outputs: byId(outputs), facts: byId(facts), effects },
     });
   }
 }

@@ -19,6 +19,20 @@ import { type AnyWorkerDefinition, type AskOptions, Skip, type WorkerContext } f
 
 const childrenSchema = z.object({ tasks: z.array(taskSchema) });
 
+const signalOf = Symbol("signal");
+type HasSignal = Record<typeof signalOf, () => AbortSignal>;
+
+/**
+ * A signal is costly and most workers never look at theirs. The getter is shared because V8 keeps an object's own
+ * getter, and with it the whole attempt, until its next full collection.
+ */
+const lazySignal = {
+  enumerable: true,
+  get(this: HasSignal): AbortSignal {
+    return this[signalOf]();
+  },
+};
+
 /** Makes the context of one attempt. What it cites is added to `evidence`. */
 export function createContext(
   link: Link,
@@ -79,7 +93,7 @@ export function createContext(
       : ask(name, { ...options, default: undefined }, `${correction} (${brief(answer)} was refused: ${problem})`);
   }
 
-  const ctx: WorkerContext = {
+  const members: Omit<WorkerContext, "signal"> & HasSignal = {
     run: link.run,
     task,
     input: task.input ?? null,
@@ -89,9 +103,7 @@ export function createContext(
     attempt,
     feedback,
     hypothesis,
-    get signal() {
-      return link.signal();
-    },
+    [signalOf]: link.signal,
     constraint(id) {
       needName(id, "constraint");
       noteRead(id);
@@ -156,6 +168,7 @@ export function createContext(
     cite: (...references) => void evidence.push(...references.map(String)),
     skip: (reason) => new Skip(String(reason ?? "")),
   };
+  const ctx = Object.defineProperty(members, "signal", lazySignal) as typeof members & WorkerContext;
   return ctx;
 }
 

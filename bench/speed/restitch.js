@@ -1,11 +1,12 @@
 // One measurement of Restitch in a process of its own: node restitch.js <measurement> <db> [arguments]
 import { statSync } from "node:fs";
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { payload, planOf } from "./shapes.js";
 
 const [measurement, db, ...args] = process.argv.slice(2);
 const importedAt = performance.now();
-const { createRuntime } = await import("../../dist/node/index.js");
+const { createRuntime, defineEffect } = await import("../../dist/node/index.js");
 const { sqliteStore } = await import("../../dist/node/sqlite.js");
 const importMs = performance.now() - importedAt;
 
@@ -58,6 +59,57 @@ const measurements = {
     }
     await runtime.close();
     return { ms: median(times) };
+  },
+
+  /** The longest that the process is kept from its timers while a correction dirties and redoes `n` tasks. */
+  async mass(n) {
+    const plan = { ...planOf("layered", Number(n)), facts: { root: { value: 0 } } };
+    for (const task of plan.tasks) if (task.dependsOn.length === 0) task.dependsOn = ["root"];
+    let round = 0;
+    const runtime = open({ default: (ctx) => payload(`${ctx.task.id}/${round}`) });
+    const run = await runtime.start(plan);
+    await complete(run);
+    const delay = monitorEventLoopDelay({ resolution: 1 });
+    delay.enable();
+    await sleep(10);
+    await run.correct("root", ++round);
+    await complete(run);
+    await sleep(10);
+    await runtime.close();
+    return { ms: delay.max / 1e6 };
+  },
+
+  /** The processor time that `n` runs, each waiting for an answer, take in a second. */
+  async parked(n) {
+    const runtime = open({ default: (ctx) => ctx.ask("go", { prompt: "Go on?", timeoutMs: 3_600_000 }) });
+    for (let i = 0; i < Number(n); i++) await (await runtime.start(planOf("chain", 1))).settled();
+    await sleep(10_000);
+    const before = process.cpuUsage();
+    await sleep(10_000);
+    const { user, system } = process.cpuUsage(before);
+    await runtime.close();
+    return { ms: (user + system) / 10_000 };
+  },
+
+  /** Cancelling a chain of `n` tasks and compensating the write of each. */
+  async undo(n, how) {
+    const write = defineEffect({ name: "write", execute: () => null, compensate: () => {} });
+    const runtime = open({
+      default: {
+        effects: [write],
+        run: async (ctx) => (await ctx.effect(write, ctx.inputs), Object.values(ctx.inputs)[0]),
+      },
+    });
+    const plan = { ...planOf("chain", Number(n)), facts: { root: { value: 0 } } };
+    plan.tasks[0].dependsOn = ["root"];
+    const run = await runtime.start(plan);
+    const first = await timed(() => complete(run));
+    const ms = await timed(async () => {
+      await (how ? run.correct("root", 1) : run.cancel({ compensate: true }));
+      await run.settled();
+    });
+    await runtime.close();
+    return { ms, first };
   },
 
   /** Ten 20 ms tasks in a chain beside two of 100 ms, against the same sleeps with no runtime. */

@@ -33,12 +33,13 @@ export const childrenOf = (state: RunState, id: string): string[] =>
   state.node(id).context.groups?.flatMap((group) => group.children) ?? [];
 
 /** The tasks that rest directly on a node, whether they declared it or were seen to. */
-export function* dependantsOf(state: RunState, id: string): Iterable<string> {
-  yield* state.graph.dependants(id);
-  yield* state.index.readers(id);
-  if (state.graph.constraints.has(id)) yield* state.index.readers(allConstraints);
+export function dependantsOf(state: RunState, id: string): string[] {
+  const found = [...state.graph.dependants(id)];
+  for (const reader of state.index.readers(id)) found.push(reader);
+  if (state.graph.constraints.has(id)) for (const reader of state.index.readers(allConstraints)) found.push(reader);
   const family = familyOf(state, id);
-  if (family?.group?.collected) yield family.parent;
+  if (family?.group?.collected) found.push(family.parent);
+  return found;
 }
 
 /** `first` and all that rests on them, nearest first. A pinned node keeps its value, so the walk stops short of it. */
@@ -53,7 +54,7 @@ export function reach(state: RunState, first: Iterable<string>, except?: string)
 export const descendantsOf = (state: RunState, roots: readonly string[]): Set<string> =>
   reach(
     state,
-    roots.flatMap((root) => [...dependantsOf(state, root)]),
+    roots.flatMap((root) => dependantsOf(state, root)),
   );
 
 /** The nodes that a task's value came from directly. A child's item came from its parent's inputs. */

@@ -72,13 +72,11 @@ export const uncheckedOf = ({ acceptance, review }: Task): string[] | undefined 
   acceptance?.length && !review ? acceptance : undefined;
 
 export function taskResult(node: TaskState, unchecked?: string[]): TaskResult {
+  const result: TaskResult = { status: node.status, attempts: node.context.attempts };
   const error = errorOf(node);
-  return {
-    status: node.status,
-    attempts: node.context.attempts,
-    ...(error && { error }),
-    ...(unchecked && { unchecked }),
-  };
+  if (error) result.error = error;
+  if (unchecked) result.unchecked = unchecked;
+  return result;
 }
 
 export function effectResult(state: RunState, id: string, { status, context }: EffectState): EffectResult {

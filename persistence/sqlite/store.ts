@@ -8,6 +8,7 @@ import { noteChange, pollChanges } from "./changes.ts";
 import { appendEntries, applyBatch } from "./commit.ts";
 import { Database } from "./database.ts";
 import type { Connection } from "./driver.ts";
+import { renewLeases } from "./renew.ts";
 import { findRun, LAST_SEQ, loadLineage, RUNS, type RunRow, saveLineage, toListed } from "./rows.ts";
 
 const SERIAL = "(SELECT serial FROM runs WHERE id = ?)";
@@ -120,18 +121,7 @@ export function sqliteStore(path: string): Store {
         return { outcome: "acquired", lease };
       }),
 
-    renew: (leases, ttlMs) =>
-      database.write(false, (db) => {
-        const lost: string[] = [];
-        const mail: string[] = [];
-        for (const lease of leases) {
-          if (holds(loadLineage(db, lease.lineageId), lease)) {
-            db.run("UPDATE lineages SET expires_at = ? WHERE id = ?", Date.now() + ttlMs, idToText(lease.lineageId));
-            if (hasMail(db, lease.runId)) mail.push(lease.runId);
-          } else lost.push(lease.runId);
-        }
-        return { lost, mail };
-      }),
+    renew: (leases, ttlMs) => database.write(false, (db) => renewLeases(db, leases, Date.now() + ttlMs)),
 
     release: (lease, { stopped, force }) =>
       change(lease.runId, { strong: false, news: "released" }, (db) => {

@@ -169,6 +169,26 @@ export function storeContract(database: () => Promise<() => Store | Promise<Stor
       expect(await other.get("a")).toMatchObject({ seq: 1, summary: "later", wakeAt: null });
     });
 
+    test("the head follows each of many plain commits, whatever comes between them", async () => {
+      const lease = await begin(store, "a");
+      await store.create(newRun("b"));
+      const neighbour = await everything("b");
+      let seq = 1;
+      const changes = [{}, {}, { status: "waiting" }, {}, {}, { wakeAt: 7 }, { wakeAt: 7 }, null, {}, null, {}, {}];
+      for (const [n, change] of changes.entries()) {
+        const latest = head({ summary: `summary ${n}`, updatedAt: 10 + n, ...change });
+        if (change) seq += 3;
+        await store.commit(lease, batch({ entries: change ? entries(seq) : [], head: latest }));
+        expect(await other.get("a")).toMatchObject({ ...latest, seq });
+        expect((await other.list({ limit: 9 })).runs).toContainEqual(await other.get("a"));
+      }
+      await store.release(lease, STOPPED);
+      expect(await store.commit(lease, batch({ entries: entries(99) }))).toEqual({ outcome: "fenced" });
+      await take(other, "a");
+      expect(await store.commit(lease, batch({ entries: entries(99) }))).toEqual({ outcome: "fenced" });
+      expect([(await other.get("a")).seq, await everything("b")]).toEqual([seq, neighbour]);
+    });
+
     test("reads go by sequence, across gaps", async () => {
       await store.commit(await begin(store, "a"), batch({ entries: entries(4, 9, 10, 100) }));
       await store.create(newRun("b"));
