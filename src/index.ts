@@ -1,15 +1,27 @@
 export type { Clock } from "../actors/driver/clock.ts";
 export type { Progress } from "../actors/driver/envelope.ts";
-export type { Observer } from "../actors/driver/observer.ts";
+export type { Observe, Observer } from "../actors/driver/observer.ts";
 export type { RunView } from "../actors/driver/view.ts";
 export type { Audit } from "../actors/work/audit.ts";
 export type { Commands } from "../actors/work/commands.ts";
-export { defineEffect, type Effect } from "../actors/work/effect.ts";
+export { defineEffect, type Effect, type EffectCall, type Reconciled } from "../actors/work/effect.ts";
 export type { Judge, Replanner } from "../actors/work/hooks.ts";
-export { definePreflight } from "../actors/work/preflight.ts";
-export { defineWorker, type Worker, type WorkerContext } from "../actors/work/worker.ts";
+export { definePreflight, type Preflight } from "../actors/work/preflight.ts";
+export {
+  defineWorker,
+  type Skip,
+  type Worker,
+  type WorkerContext,
+  type WorkerDefinition,
+} from "../actors/work/worker.ts";
 export type { Diagnosis, Status, Verdict } from "../machines/model/artifact.ts";
-export { type ErrorCode, type FailureKind, RestitchError, TaskFailure } from "../machines/model/errors.ts";
+export {
+  type ErrorCode,
+  type FailureKind,
+  type Problem,
+  RestitchError,
+  TaskFailure,
+} from "../machines/model/errors.ts";
 export type { JournalEvent, RunStatus } from "../machines/model/events.ts";
 export type { Json } from "../machines/model/json.ts";
 export type { Patch, PlanDiff } from "../machines/model/patch.ts";
@@ -18,13 +30,13 @@ export type { Explanation } from "../machines/queries/explain.ts";
 export type { Feedback } from "../machines/queries/feedback.ts";
 export type { Handoff } from "../machines/queries/handoff.ts";
 export type { Impact } from "../machines/queries/impact.ts";
-export type { RunResult } from "../machines/queries/result.ts";
+export type { EffectResult, OpenQuestion, RunResult, TaskResult } from "../machines/queries/result.ts";
 export { memoryStore } from "../persistence/memory.ts";
 export type { Store } from "../persistence/store.ts";
 export { builtInAudits } from "./built-in-audits.ts";
 export { checkHandoff } from "./check-handoff.ts";
 export type { RuntimeOptions } from "./options.ts";
-export { replay } from "./replay.ts";
+export { type Replayed, replay } from "./replay.ts";
 export type { Run } from "./run.ts";
 export { createRuntime, type RunSummary, type Runtime } from "./runtime.ts";
 export type { ExportedRun } from "./transfer.ts";

@@ -64,7 +64,7 @@ async function expectToWork(app) {
 async function typeErrors(app, files, options) {
   const compilerOptions = {
     ...{ target: "ES2023", strict: true, exactOptionalPropertyTypes: true, noUncheckedIndexedAccess: true },
-    ...{ verbatimModuleSyntax: true, skipLibCheck: false, noEmit: true, ...options },
+    ...{ verbatimModuleSyntax: true, skipLibCheck: false, declaration: true, outDir: "out", ...options },
   };
   writeFileSync(join(app, "tsconfig.json"), JSON.stringify({ compilerOptions, files }));
   const tsc = join(root, "node_modules/.bin/tsc");
@@ -76,7 +76,7 @@ describe("from a tarball, with no install scripts", { timeout }, () => {
   const app = join(folder, "from-tarball");
   const installed = join(app, "node_modules/restitch");
   const resolutions = [{ module: "NodeNext" }, { module: "Preserve", moduleResolution: "Bundler" }];
-  const needPeers = ["restitch/agents", "restitch/otel", "restitch/postgres", "restitch/temporal"];
+  const needPeers = ["restitch/agents", "restitch/otel", "restitch/postgres"];
   const codeEntries = () => entryPoints(installed).flatMap(({ name, types }) => (types ? [name] : []));
   const writeImports = (file, names) =>
     writeFileSync(join(app, file), names.map((name, at) => `export * as entry${at} from "${name}";`).join("\n"));

@@ -4,7 +4,7 @@ import { cpSync, mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { createRuntime, type Plan } from "restitch";
+import { createRuntime } from "restitch";
 import { codingTeam, type TeamConfig } from "restitch/coding";
 import { readPlan } from "restitch/node";
 import { sqliteStore } from "restitch/sqlite";
@@ -30,7 +30,7 @@ git(
   "Open the shop",
 );
 
-const config = (await readPlan(here("restitch.team.yaml"))) as TeamConfig;
+const config = (await readPlan(here("restitch.team.yaml"))) as unknown as TeamConfig;
 if (!process.argv.includes("--real")) {
   const env = { STAND_IN_SCRIPT: join(home, "script.json"), STAND_IN_LOG: join(home, "calls.jsonl") };
   writeFileSync(env.STAND_IN_SCRIPT, JSON.stringify(script));
@@ -43,7 +43,7 @@ if (!process.argv.includes("--real")) {
 const team = await codingTeam({ repo, config });
 const runtime = createRuntime({ store: sqliteStore(join(home, "runs.db")), ...team.options });
 try {
-  const run = await team.start(runtime, (await readPlan(here("plan.yaml"))) as Plan, { id: "cart" });
+  const run = await team.start(runtime, await readPlan(here("plan.yaml")), { id: "cart" });
   const result = await team.follow(run, {
     onRecord(task, { round, stage, verdict, issues }) {
       if (verdict)

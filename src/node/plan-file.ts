@@ -1,5 +1,6 @@
 import { dirname, resolve } from "node:path";
-import { isRecord, type Json } from "../../machines/model/json.ts";
+import { isRecord } from "../../machines/model/json.ts";
+import type { Plan } from "../../machines/model/plan.ts";
 import { readDocument } from "./document.ts";
 import type { Document, DocumentLimits, ValuePath } from "./source.ts";
 
@@ -7,8 +8,8 @@ import type { Document, DocumentLimits, ValuePath } from "./source.ts";
  * Reads a plan from a JSON or YAML file, and makes its tasks' `cwd` absolute against the file's folder. The runtime
  * checks the result against the plan's schema when it is started or validated.
  */
-export async function readPlan(path: string, limits?: Partial<DocumentLimits>): Promise<Json> {
-  return (await readPlanDocument(path, limits)).value;
+export async function readPlan(path: string, limits?: Partial<DocumentLimits>): Promise<Plan> {
+  return (await readPlanDocument(path, limits)).value as Plan;
 }
 
 /** `readPlan`, with line numbers. */

@@ -11,12 +11,13 @@ import { positiveCount } from "../../machines/model/schema.ts";
 import { signalSchema } from "../arguments.ts";
 import type { RuntimeOptions } from "../options.ts";
 import { createRuntime } from "../runtime.ts";
-import { needPeers, type Target, type TemporalOptions, targetOf, unreachable } from "./connection.ts";
+import { type Target, type TemporalOptions, targetOf, unreachable } from "./connection.ts";
 import { Drives } from "./drives.ts";
 import type { Activities } from "./protocol.ts";
 import { partsOf } from "./store.ts";
 import { Sweep } from "./sweep.ts";
 import { Waker } from "./waker.ts";
+import { loadWorkerSdk } from "./worker-sdk.ts";
 
 export interface ServeOptions extends TemporalOptions {
   /** How many runs this process drives at once. 100 by default. */
@@ -37,13 +38,6 @@ const extras = {
   signal: z.optional(signalSchema),
   onReady: z.optional(z.function()),
 };
-
-export const loadWorkerSdk = (): Promise<
-  [typeof import("@temporalio/worker"), typeof import("@temporalio/activity")]
-> =>
-  needPeers(["activity", "client", "worker", "workflow"], () =>
-    Promise.all([import("@temporalio/worker"), import("@temporalio/activity")]),
-  );
 
 /** Makes this process a worker of a fleet: it drives the runs that Temporal hands it, until the signal. */
 export async function serveTemporal(config: RuntimeOptions, options: ServeOptions): Promise<void> {

@@ -1,4 +1,4 @@
-// A package of workers, as a user would publish one.
+// A package of workers, as a user would publish one. Its declarations can be written only if each type has a name.
 import { createRuntime, defineEffect, definePreflight, defineWorker, type Run, replay } from "restitch";
 import { indexedDbStore } from "restitch/indexeddb";
 import { fakeClock, testRun } from "restitch/testing";

@@ -13,7 +13,7 @@ export const team = { workers: { coordinator: modelCoordinator(), clerk: modelWo
 export const options = { ...team, store: postgresStore(""), commands: nodeCommands(), observe: traceRuns() };
 
 const runtime = createRuntime(options);
-export const start = async () => runtime.start(runtime.validate(await readPlan("plan.yaml")));
+export const start = async () => runtime.start(await readPlan("plan.yaml"));
 
 export async function plan(goal: string) {
   const { tasks, agentResults, totalTokenUsage } = await runTeam(team, goal, { planOnly: true });
