@@ -29,7 +29,9 @@ const forms = {
 
 if (form === "import") console.log(JSON.stringify({ ms: importMs }));
 else {
-  const graph = forms[form](SqliteSaver.fromConnString(db), wavesOf(shape, Number(n)));
+  const checkpointer = SqliteSaver.fromConnString(db);
+  await checkpointer.getTuple({ configurable: { thread_id: "bench" } });
+  const graph = forms[form](checkpointer, wavesOf(shape, Number(n)));
   const startedAt = performance.now();
   const { done } = await graph.invoke(
     { done: 0 },

@@ -9,6 +9,7 @@ import { shapes } from "./shapes.js";
 const text = (value) => ({ type: "string", default: value });
 const { values } = parseArgs({ options: { sizes: text("1000,10000,100000"), rounds: text("3") } });
 const sizes = values.sizes.split(",").map(Number);
+const rounds = Number(values.rounds);
 const hasPeer = existsSync(join(import.meta.dirname, "../node_modules/@langchain/langgraph"));
 /** Past this size one round is steady enough, and the peer takes too long. */
 const large = 10_000;
@@ -25,8 +26,8 @@ const figure = (value, digits = 0) => value.toLocaleString("en", { maximumFracti
 const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 
 /** Runs the measurements in turns, so that a slow spell of the machine falls on all alike. */
-function inTurns(rounds, measurements) {
-  const samples = Array.from({ length: rounds }, () => measurements.map((each) => each()));
+function inTurns(times, measurements) {
+  const samples = Array.from({ length: times }, () => measurements.map((each) => each()));
   return measurements.map((_, index) => median(samples.map((round) => round[index])));
 }
 
@@ -42,7 +43,7 @@ for (const shape of Object.keys(shapes)) {
     };
     const forms = !hasPeer || n > large ? [] : n < large ? ["functional", "loop"] : ["loop"];
     const peers = forms.map((form) => () => measure("langgraph", form, newDb(), shape, n));
-    const [own, ...theirs] = inTurns(n < large ? Number(values.rounds) : 1, [ours, ...peers]);
+    const [own, ...theirs] = inTurns(n <= large ? rounds : 1, [ours, ...peers]);
     const peerMs = Math.min(...theirs.map(({ ms }) => ms));
     const versus = theirs.length > 0 ? [figure((n / peerMs) * 1000), `${figure(peerMs / own.ms, 1)}x`] : ["", ""];
     row(
@@ -65,6 +66,19 @@ for (const n of new Set([sizes[0], sizes.at(-1)])) {
     `A correction with 10 descendants, in a run of ${figure(n)}`,
     `${figure(measure("restitch", "correct", newDb(), n).ms, 1)} ms`,
   );
+}
+const [smallest, largest] = [sizes[0], sizes.at(-1)];
+row(
+  `The longest wait of a timer while a correction redoes ${figure(largest)} tasks`,
+  `${figure(measure("restitch", "mass", newDb(), largest).ms)} ms`,
+);
+const [one, many] = [1, 1000].map((n) => figure(measure("restitch", "parked", newDb(), n).ms, 1));
+row("Processor time for each second that 1,000 runs wait for an answer", `${many} ms, and ${one} ms for one run`);
+for (const n of [smallest, smallest * 4])
+  row(`Compensating ${figure(n)} writes in a chain`, `${figure(measure("restitch", "undo", newDb(), n).ms)} ms`);
+for (const n of sizes.filter((size) => size <= large)) {
+  const [{ ms }] = inTurns(rounds, [() => measure("actors", n)]);
+  row(`The statecharts of ${figure(n)} tasks alone, with no rule or store`, `${figure((n / ms) * 1000)} tasks/s`);
 }
 const scripts = hasPeer ? ["restitch", "langgraph"] : ["restitch"];
 const [own, theirs] = inTurns(

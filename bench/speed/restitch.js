@@ -30,6 +30,7 @@ const measurements = {
 
   async run(shape, n) {
     const [runtime, plan] = [open(), planOf(shape, Number(n))];
+    await runtime.list();
     const ms = await timed(() => complete(runtime.start(plan, { id: "bench" })));
     await runtime.close();
     return { ms, bytes: statSync(db).size, rssMb: process.resourceUsage().maxRSS / 1024 };
@@ -92,24 +93,14 @@ const measurements = {
   },
 
   /** Cancelling a chain of `n` tasks and compensating the write of each. */
-  async undo(n, how) {
+  async undo(n) {
     const write = defineEffect({ name: "write", execute: () => null, compensate: () => {} });
-    const runtime = open({
-      default: {
-        effects: [write],
-        run: async (ctx) => (await ctx.effect(write, ctx.inputs), Object.values(ctx.inputs)[0]),
-      },
-    });
-    const plan = { ...planOf("chain", Number(n)), facts: { root: { value: 0 } } };
-    plan.tasks[0].dependsOn = ["root"];
-    const run = await runtime.start(plan);
-    const first = await timed(() => complete(run));
-    const ms = await timed(async () => {
-      await (how ? run.correct("root", 1) : run.cancel({ compensate: true }));
-      await run.settled();
-    });
+    const runtime = open({ default: { effects: [write], run: (ctx) => ctx.effect(write, null) } });
+    const run = await runtime.start(planOf("chain", Number(n)));
+    await complete(run);
+    const ms = await timed(() => run.cancel({ compensate: true }).then(() => run.settled()));
     await runtime.close();
-    return { ms, first };
+    return { ms };
   },
 
   /** Ten 20 ms tasks in a chain beside two of 100 ms, against the same sleeps with no runtime. */
