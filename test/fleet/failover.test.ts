@@ -205,6 +205,36 @@ describe.skipIf(!hasServers)("a fleet", { timeout: 360_000 }, () => {
     expect((await stuck.result()).status).toBe("cancelled");
   });
 
+  test("to cancel or terminate a workflow ends no run, busy or parked, and repeats nothing", async () => {
+    const release = fleet.service.hold("slow");
+    await fleet.addWorker();
+    const ends = Object.entries({ cancel: "CANCELLED", terminate: "TERMINATED" });
+    async function endWorkflow(id: string, [how, status]: string[]) {
+      const { workflowId, runId } = await workflowOf(id).describe();
+      const handle = temporal.client.workflow.getHandle(workflowId, runId);
+      await handle[how]();
+      await until(async () => (await handle.describe()).status.name !== "RUNNING");
+      expect((await handle.describe()).status.name).toBe(status);
+    }
+    const busy = await Promise.all(ends.map(() => fleet.client.start(chain)));
+    await visitor("slow", 1);
+    await Promise.all(busy.map(({ id }, at) => endWorkflow(id, ends[at])));
+
+    // Only the sweep can bring these deadlines about, and by then the busy runs' activities have heard of their end.
+    const parked = ends.map(async (end) => {
+      const run = await fleet.client.start(asking({ timeoutMs: 8000, default: "nobody came" }));
+      await until(async () => (await run.result()).status === "waiting");
+      const history = () => workflowOf(run.id).fetchHistory();
+      await until(async () => (await history()).events.some((event) => event.timerStartedEventAttributes));
+      await endWorkflow(run.id, end);
+      return until(async () => (await run.result()).outputs.ask);
+    });
+    expect(await Promise.all(parked)).toEqual(["nobody came", "nobody came"]);
+    release();
+    for (const run of busy) expect(await run.settled()).toMatchObject({ status: "completed", spent: { attempts: 2 } });
+    expect([fleet.service.writes.length, fleet.service.visitorsOf("slow").length]).toEqual([2, 2]);
+  });
+
   test("the loss of all that Temporal knew repeats no attempt and loses no run", async () => {
     const release = fleet.service.hold("slow");
     await fleet.addWorker();
