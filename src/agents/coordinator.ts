@@ -5,6 +5,7 @@ import type { Read } from "./answer.ts";
 import type { ModelOptions } from "./call.ts";
 import { askForJson, preparing } from "./conversation.ts";
 import { draftTask, objectionTo } from "./draft.ts";
+import { checkModelOptions } from "./options.ts";
 import { byId, groundOf, groundRules, sections } from "./prompt.ts";
 import { type Agent, modelWorker } from "./worker.ts";
 
@@ -72,6 +73,7 @@ async function tasksFrom(
 
 /** The worker to register as "coordinator". It turns a goal into tasks, and their results into one answer. */
 export function modelCoordinator(options: ModelOptions = {}): Agent {
+  checkModelOptions("modelCoordinator", options, {});
   const synthesizer = modelWorker(options);
 
   async function run(ctx: WorkerContext): Promise<unknown> {

@@ -4,6 +4,7 @@ import type { Read } from "./answer.ts";
 import type { ModelOptions } from "./call.ts";
 import { askForJson, preparing } from "./conversation.ts";
 import { draftTask, objectionTo, optional } from "./draft.ts";
+import { checkModelOptions } from "./options.ts";
 import { byId, groundRules, sections } from "./prompt.ts";
 
 const { id, title, description, assignee, dependsOn } = draftTask.shape;
@@ -50,6 +51,7 @@ async function editsOf(
 
 /** The runtime's `replan`. `agents` describes, by name, workers that it may use besides those of the plan. */
 export function modelReplanner(options: ModelOptions & { agents?: Record<string, string> } = {}): Replanner {
+  checkModelOptions("modelReplanner", options, { agents: "object" });
   const replan: Replanner = async ({ plan, planVersion, failure, diagnosis, history }, ctx) => {
     const assigned = plan.tasks
       .flatMap((task) => (task.command ? [] : [task.assignee ?? task.id]))

@@ -2,6 +2,7 @@ import type { FlexibleSchema, ModelMessage, Tool, ToolResultPart, ToolSet } from
 import type { Effect, Json, WorkerContext } from "../index.ts";
 import type { ToolCall } from "./call.ts";
 import type { Connection } from "./connect.ts";
+import { checkKinds, type Kinds } from "./options.ts";
 
 /** A tool that changes the outside world. Its input is the effect's arguments, and the model is shown the receipt. */
 export interface WritingTool<Args = unknown, Receipt = unknown> {
@@ -12,8 +13,18 @@ export interface WritingTool<Args = unknown, Receipt = unknown> {
   needsApproval?: boolean | ((args: Args) => boolean | Promise<boolean>);
 }
 
+const writingKinds: Kinds<WritingTool> = {
+  description: "string",
+  inputSchema: "unknown",
+  effect: "object",
+  needsApproval: "unknown",
+};
+
 /** Makes a tool whose calls go through the ledger. An AI SDK `tool()` is for reading only: it may run twice. */
-export const writingTool = <Args, Receipt>(tool: WritingTool<Args, Receipt>): WritingTool => tool as WritingTool;
+export function writingTool<Args, Receipt>(tool: WritingTool<Args, Receipt>): WritingTool {
+  checkKinds("writingTool", tool, writingKinds);
+  return tool as WritingTool;
+}
 
 export type Tools = Record<string, Tool | WritingTool>;
 

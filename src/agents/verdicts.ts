@@ -2,6 +2,7 @@ import * as z from "zod";
 import { type Judge, TaskFailure, type WorkerContext } from "../index.ts";
 import type { ModelOptions } from "./call.ts";
 import { askForJson, preparing } from "./conversation.ts";
+import { checkModelOptions } from "./options.ts";
 import { assignmentOf, groundOf, groundRules, sections } from "./prompt.ts";
 import type { Agent } from "./worker.ts";
 
@@ -13,6 +14,7 @@ const reviewerRole = `You review the output of one task. Pass it only if it does
 
 /** A worker for a task's `review`. Only an explicit `pass: true` verifies the task. */
 export function modelReviewer(options: ModelOptions & { description?: string } = {}): Agent {
+  checkModelOptions("modelReviewer", options, { description: "string" });
   async function run(ctx: WorkerContext): Promise<unknown> {
     if (!ctx.review)
       throw new TaskFailure("refused", `Task "${ctx.task.id}" is assigned to a reviewer. Name it under \`review\`.`);
@@ -39,6 +41,7 @@ const judgeRole =
 
 /** The runtime's `judge`. */
 export function modelJudge(options: ModelOptions = {}): Judge {
+  checkModelOptions("modelJudge", options, {});
   const judge: Judge = ({ premise, failure }, ctx) => {
     // One diagnosis weighs several premises, and each needs steps of its own.
     const name = `judge ${premise.kind} ${premise.id}`;

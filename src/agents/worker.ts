@@ -4,6 +4,7 @@ import { type Feedback, RestitchError, type Worker, type WorkerContext } from ".
 import type { ModelOptions } from "./call.ts";
 import { connect } from "./connect.ts";
 import { askForJson, askForText, type Opening } from "./conversation.ts";
+import { checkModelOptions } from "./options.ts";
 import { assignmentOf, groundOf, groundRules, sections } from "./prompt.ts";
 import { isWriting, type Tools } from "./tools.ts";
 
@@ -37,7 +38,16 @@ const withContent = (lists: Record<string, unknown[]>): object =>
 /** An outage is nothing that the model can learn from, and what it said before one still holds. */
 const isLesson = ({ kind }: Feedback): boolean => kind !== "transient" && kind !== "unknown_outcome";
 
-function checkOptions({ tools = {}, maxTurns = 1 }: Pick<ModelWorkerOptions, "tools" | "maxTurns">): void {
+function checkOptions(options: ModelWorkerOptions<unknown>): void {
+  checkModelOptions("modelWorker", options, {
+    description: "string",
+    tools: "object",
+    output: "unknown",
+    maxTurns: "number",
+    verify: "function",
+    version: "string",
+  });
+  const { tools = {}, maxTurns = 1 } = options;
   if (!Number.isInteger(maxTurns) || maxTurns < 1)
     throw new RestitchError("invalid_config", `maxTurns must be a whole number from 1, not ${maxTurns}.`);
   for (const [name, tool] of Object.entries(tools)) {

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { didYouMean, quote } from "../../machines/model/suggest.ts";
 import { type Plan, RestitchError, type Run, type Store, type Task } from "../index.ts";
 import type { Team } from "./team.ts";
 
@@ -56,13 +57,21 @@ const expected: Partial<Record<string, string>> = {
 };
 
 /** A misspelt `planOnly` would pay for a whole run, so nothing unknown is let through. */
+export function refuseUnknown(call: string, options: unknown, known: readonly string[]): void {
+  if (typeof options !== "object" || options === null)
+    throw new RestitchError("invalid_argument", `${call} takes its options as an object.`);
+  const key = Object.keys(options).find((each) => !known.includes(each));
+  if (key === undefined) return;
+  const hint = didYouMean(key, known) || ` It takes ${known.join(", ")}.`;
+  throw new RestitchError("invalid_argument", `${call} has no option ${quote(key)}.${hint}`);
+}
+
 export function checkOptions(call: string, team: Team, options: RunOptions, more: (keyof typeof schemas)[] = []): void {
   const refuse = (problem: string): RestitchError => new RestitchError("invalid_argument", `${call} ${problem}`);
   const known: (keyof typeof schemas)[] = [...more, "checkpoint", "signal", "onRun"];
-  if (typeof options !== "object" || options === null) throw refuse("takes its options as an object.");
-  for (const [key, value] of Object.entries(options)) {
-    const name = known.find((each) => each === key);
-    if (!name) throw refuse(`has no option "${key}". It takes ${known.join(", ")}.`);
+  refuseUnknown(call, options, known);
+  for (const name of known) {
+    const value: unknown = Reflect.get(options, name);
     if (value !== undefined && !schemas[name].safeParse(value).success)
       throw refuse(`needs ${expected[name] ?? "a function"} as its ${name}.`);
   }

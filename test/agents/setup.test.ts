@@ -1,7 +1,14 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAI } from "@ai-sdk/openai";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { modelCoordinator, modelJudge, modelWorker } from "../../src/agents/index.ts";
+import {
+  modelCoordinator,
+  modelJudge,
+  modelReplanner,
+  modelReviewer,
+  modelWorker,
+  writingTool,
+} from "../../src/agents/index.ts";
 import { createRuntime } from "../../src/index.ts";
 import { runTeam } from "../../src/team/index.ts";
 import { apiKey, finish, serve } from "./support.ts";
@@ -73,3 +80,20 @@ test("a restore is refused while unfinished work lacks its key", async () => {
   vi.stubEnv("OPENAI_API_KEY", "");
   await expect(runtime.restore(run.id)).rejects.toThrow(/Set OPENAI_API_KEY/);
 });
+
+const refusal = (text) => expect.objectContaining({ code: "invalid_config", message: expect.stringContaining(text) });
+
+test.each([modelWorker, modelCoordinator, modelReviewer, modelReplanner, modelJudge])(
+  "$name refuses options that it would ignore",
+  (factory) => {
+    expect(() => factory({ instruction: "x" })).toThrow(refusal('"instruction". Did you mean "instructions"?'));
+    expect(() => factory({ system: "x" })).toThrow(refusal(`${factory.name} has no option "system". It takes model,`));
+    expect(() => factory({ settings: { temprature: 0 } })).toThrow(refusal('Did you mean "temperature"?'));
+    expect(() => factory({ settings: { maxRetries: 3 } })).toThrow(refusal('no option "maxRetries"'));
+    expect(() => factory({ stream: "false" })).toThrow(refusal("stream to be of the type boolean, not string"));
+    expect(() => factory("anthropic:m")).toThrow(refusal("takes its options as an object"));
+  },
+);
+
+test("a misspelt needsApproval does not leave a write unguarded", () =>
+  expect(() => writingTool({ needApproval: true })).toThrow(refusal('Did you mean "needsApproval"?')));

@@ -107,3 +107,12 @@ describe("the plan", patience, () => {
     expect(p.calls()).toHaveLength(2);
   });
 });
+
+test("a misspelt option is refused, so that it brings no fresh budget and spawns no CLI", patience, async () => {
+  const p = project();
+  await expect(p.open({ agent: {} })).rejects.toThrow('Did you mean "agents"?');
+  const { start, team } = await p.open();
+  await expect(start(planOf(task("a")), { lineageID: "old" })).rejects.toThrow('Did you mean "lineageId"?');
+  await expect(team.follow(undefined, { onrecord() {} })).rejects.toThrow('Did you mean "onRecord"?');
+  expect(p.calls()).toEqual([]);
+});

@@ -41,7 +41,11 @@ async function setUp(override = (_who) => undefined) {
     const scripted = { plan: JSON.stringify({ tasks: drafted() }), critic: '{"pass": true}' };
     return (await override(who)) ?? scripted[who] ?? `${who} ${callers.length}`;
   });
-  const as = (name, description) => ({ model: server.model, instructions: `I am ${name}`, description });
+  const as = (name, description) => ({
+    model: server.model,
+    instructions: `I am ${name}`,
+    ...(description && { description }),
+  });
   const workers = {
     researcher: modelWorker(as("researcher", "Finds sources")),
     writer: modelWorker(as("writer", "Writes prose and poems")),

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { type Plan, RestitchError, type Run, type RunResult, type Runtime, type RuntimeOptions } from "../../index.ts";
+import { refuseUnknown } from "../options.ts";
 import { Agents, type CodingAgent } from "./agents.ts";
 import { Board, type FollowOptions } from "./board.ts";
 import { charterOf } from "./charter.ts";
@@ -46,7 +47,9 @@ export interface CodingTeam {
 }
 
 /** A team of coding agents for one git repository. It reads the config, and starts no agent yet. */
-export async function codingTeam({ repo: folder = ".", config, agents }: CodingTeamOptions = {}): Promise<CodingTeam> {
+export async function codingTeam(given: CodingTeamOptions = {}): Promise<CodingTeam> {
+  refuseUnknown("codingTeam", given, ["repo", "config", "agents"]);
+  const { repo: folder = ".", config, agents } = given;
   const repo = await Git.around(folder);
   const settings = await loadSettings(repo.cwd, config);
   checkWaivers(settings);
@@ -59,12 +62,14 @@ export async function codingTeam({ repo: folder = ".", config, agents }: CodingT
   }
   return {
     options: { workers: workersOf(office), concurrency: settings.maxParallel, commands },
-    async start(runtime, work, options) {
+    async start(runtime, work, options = {}) {
+      refuseUnknown("team.start", options, ["id", "lineageId", "signal"]);
       await makeOutputFolder(settings.folder);
       return remember(runtime, await startTeam(office, runtime, work, options));
     },
     restore: async (runtime, id) => remember(runtime, await restoreTeam(office, runtime, id)),
     async follow(run, options = {}) {
+      refuseUnknown("team.follow", options, ["signal", "onRecord"]);
       const charter = charterOf((await run.plan()).constraints);
       if (!charter)
         throw new RestitchError("invalid_argument", `Run "${run.id}" is no team's. Start it with team.start.`);
