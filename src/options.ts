@@ -16,6 +16,7 @@ import { auditScheduleSchema } from "../machines/model/audit.ts";
 import { messageOf, RestitchError } from "../machines/model/errors.ts";
 import {
   type BreakerOptions,
+  deepest,
   defaultBreaker,
   defaultLimits,
   defaultStops,
@@ -60,8 +61,10 @@ export interface RuntimeOptions extends Hooks {
 const maybe = z.optional;
 const callback = maybe(z.function());
 const object = maybe(z.looseObject({}));
-const each = (defaults: object, schema: z.ZodMiniType) =>
-  maybe(z.strictObject(Object.fromEntries(Object.keys(defaults).map((key) => [key, maybe(schema)]))));
+const each = (defaults: object, schema: z.ZodMiniType, exceptions?: object) =>
+  maybe(
+    z.strictObject({ ...Object.fromEntries(Object.keys(defaults).map((key) => [key, maybe(schema)])), ...exceptions }),
+  );
 
 const optionsSchema = z.strictObject({
   store: maybe(z.looseObject({ commit: z.function() })),
@@ -70,7 +73,7 @@ const optionsSchema = z.strictObject({
   concurrency: maybe(z.union([positiveCount, z.literal(Number.POSITIVE_INFINITY)])),
   commands: maybe(z.looseObject({ run: z.function() })),
   allow: maybe(z.strictObject({ workers: maybe(strings), effects: maybe(strings) })),
-  limits: each(defaultLimits, positiveCount),
+  limits: each(defaultLimits, positiveCount, { maxDepth: maybe(positiveCount.check(z.lte(deepest))) }),
   stops: each(defaultStops, positiveCount),
   breaker: each(defaultBreaker, positiveAmount),
   abortGraceMs: maybe(amount),

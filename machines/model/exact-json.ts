@@ -75,6 +75,10 @@ function scan(text: string, what: string, maxDepth: number, maxJsonValues: numbe
   const exceed = (at: number, problem: string): never => {
     throw new RestitchError("limit_exceeded", `${what}, line ${lineAt(text, at)}: ${problem}`);
   };
+  const count = (at: number, weight: number): void => {
+    values += weight;
+    if (values > maxJsonValues) exceed(at, `it holds over ${maxJsonValues} values. Use fewer, or raise maxJsonValues.`);
+  };
   for (let at = 0; at < text.length; at++) {
     const char = text.charAt(at);
     if (char <= " ") continue;
@@ -89,8 +93,7 @@ function scan(text: string, what: string, maxDepth: number, maxJsonValues: numbe
       openKeys[openKeys.length - 1] = keys.add(key);
       stringEnd = stringStart;
     } else if (char === "," || char === "{" || char === "[") {
-      if (++values > maxJsonValues)
-        exceed(at, `it holds over ${maxJsonValues} values. Use fewer, or raise maxJsonValues.`);
+      count(at, 1);
       if (char === ",") comma = "[{,".includes(last) ? -1 : at;
       else if (openKeys.push(undefined) > maxDepth)
         exceed(at, `it nests deeper than ${maxDepth} levels. Flatten it, or raise maxDepth.`);
@@ -109,6 +112,8 @@ function scan(text: string, what: string, maxDepth: number, maxJsonValues: numbe
       // A comment that never ends may hide the rest of a text that was cut short, so it stays and is refused.
       if (found?.[1] === "") break;
       if (found) {
+        // Blanking a comment takes about the memory of this many values.
+        count(at, 10);
         blanks.push([at, comment.lastIndex]);
         at = comment.lastIndex - 1;
         continue;

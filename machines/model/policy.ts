@@ -9,6 +9,9 @@ export interface Limits extends ValueLimits {
   maxTasks: number;
 }
 
+/** The most that `maxDepth` may be. Values are walked by recursion, and much deeper ones would overflow the stack. */
+export const deepest = 500;
+
 export const defaultLimits: Limits = { ...defaultValueLimits, maxPlanBytes: 256 * 1024 * 1024, maxTasks: 1_000_000 };
 
 /** How often each kind of fruitless recovery may happen before it is stopped. */

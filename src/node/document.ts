@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises";
 import { extname } from "node:path";
 import { isRestitchError, messageOf, RestitchError } from "../../machines/model/errors.ts";
 import { unfence } from "../../machines/model/exact-json.ts";
-import { defaultLimits as runtimeLimits } from "../../machines/model/policy.ts";
+import { deepest, defaultLimits as runtimeLimits } from "../../machines/model/policy.ts";
 import { decode } from "./encoding.ts";
 import { parseJsonDocument } from "./json-document.ts";
 import type { Document, DocumentLimits, ValuePath } from "./source.ts";
@@ -48,6 +48,8 @@ function withDefaults(given: Partial<DocumentLimits>): DocumentLimits {
     }
     limits[name] = value;
   }
+  if (limits.maxDepth > deepest)
+    throw new RestitchError("invalid_argument", `The limit maxDepth is ${limits.maxDepth}. Give at most ${deepest}.`);
   return limits;
 }
 

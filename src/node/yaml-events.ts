@@ -59,7 +59,7 @@ function refuseSyntax(source: Source, { mark, reason }: YAMLException): never {
 /** Every entry of a list or a map takes one of these marks, so counting them bounds the parser's memory beforehand. */
 function checkMarks({ name, text, limits: { maxYamlMarks } }: Source): void {
   if (text.length <= maxYamlMarks) return;
-  const mark = /[,[{]|[-:?]\s/g;
+  const mark = /[,[{]|[-:?]\s|["'\]}]:/g;
   for (let count = 0; mark.test(text); ) {
     if (++count <= maxYamlMarks) continue;
     const remedy = "Save it as JSON, or raise maxYamlMarks.";

@@ -151,12 +151,43 @@ tasks:
     ["<<: 1", "merges maps only"],
     ["b:\u00A01\nc: 1", "no-break space"],
     ["b：1\nc: 1", "full-width colon"],
+    ["\u00A0\u00A0b: 1", "indented with no-break"],
+    ["b: ! grep x", "the tag ! "],
     ["b: [1,,,]", "not valid YAML"],
     ["b: c: d", "not valid YAML"],
   ])("refuses %j with its line", async (line, message) => {
     const error = await read("a.yaml", `a: 1\n${line}\n`).catch((thrown) => thrown);
     expect(error).toMatchObject(refusal("invalid_value", message));
     expect(error.message).toContain("a.yaml, line 2: ");
+  });
+
+  test("a bracket may close under its key, and block text keeps its own", async () => {
+    const text = "a: [\n  1,\n]\nb:\n  - c: {\n      d: 2\n    }\ne: |\n  f() {\n  }\n  ]\ng: 007";
+    await expect(read("a.yaml", text)).rejects.toThrow("line 12: 007");
+    expect(await read("a.yaml", text.slice(0, -6))).toEqual({ a: [1], b: [{ c: { d: 2 } }], e: "f() {\n}\n]\n" });
+  });
+
+  test("reads what another library writes, in any style and with anchors", async () => {
+    const style = fc.record({
+      collectionStyle: fc.constantFrom("block", "flow"),
+      defaultStringType: fc.constantFrom("PLAIN", "QUOTE_SINGLE", "QUOTE_DOUBLE", "BLOCK_LITERAL"),
+      indent: fc.constantFrom(2, 4),
+      indentSeq: fc.boolean(),
+    });
+    const word = fc.oneof(
+      fc.stringMatching(/^[a-z查\]}][a-z :#,"'\]}\n]{0,12}[a-z]$/),
+      fc.constantFrom("007", "no", "1e3", "~"),
+    );
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof(word, fc.integer(), fc.boolean(), fc.array(tie("value"), { maxLength: 3 }), tie("map")),
+      map: fc.dictionary(fc.stringMatching(/^[a-z]{1,3}$/), tie("value"), { maxKeys: 3 }),
+    }));
+    const property = fc.asyncProperty(value, style, async (shared, options) => {
+      const whole = { first: shared, again: [shared] };
+      const text = stringify(whole, { ...options, defaultKeyType: "PLAIN" });
+      expect(await read("a.yaml", text)).toEqual(JSON.parse(JSON.stringify(whole)));
+    });
+    await fc.assert(property, seeded);
   });
 
   test("refuses a file that asks for version 1.1", async () => {
