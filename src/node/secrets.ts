@@ -33,8 +33,8 @@ export class Secrets {
 
 function secretIn(name: string, value: string, choice: boolean | undefined): string | undefined {
   if (choice !== undefined) return choice ? value : undefined;
-  // A runtime that is itself an effect's program has this in its environment, and receipts quote it.
-  if (name === "RESTITCH_IDEMPOTENCY_KEY") return undefined;
+  // A runtime that is itself an effect's program has these in its environment, and receipts quote them.
+  if (/^RESTITCH_(IDEMPOTENCY|WRITE)_KEY$/.test(name)) return undefined;
   const isNamed = secretName.test(name) && !(isAbsolute(value) && existsSync(value));
   const secret = isNamed ? value : passwordInUrl.exec(value)?.[1];
   return secret && !isCommonplace(secret) ? secret : undefined;
