@@ -19,7 +19,8 @@ export class OutputLost extends Error {
 }
 
 // Node's stream does not notice that a file took only a part of a write, as one on a full disk does.
-if (fstatSync(1).isFile()) {
+// Without `bigint`, a pipe's mode stays in a buffer that Node 20's module loader reads, and it stops following links.
+if (fstatSync(1, { bigint: true }).isFile()) {
   stdout._write = (chunk: Uint8Array, _, done) => {
     try {
       writeFileSync(1, chunk);
