@@ -1,5 +1,5 @@
 import { useEffect, useEffectEvent, useState } from "react";
-import { gistOf, number } from "../model/words.ts";
+import { gistOf, number, splitName } from "../model/words.ts";
 import { useKeys } from "../shell/keys.ts";
 import { useScene } from "../shell/scene.ts";
 
@@ -67,7 +67,7 @@ export function Timeline() {
         <b>
           {number(seq)} / {number(last)}
         </b>{" "}
-        <code>{event?.type}</code> {event && gistOf(event).subject}
+        <code>{event?.type}</code> {event && splitName(gistOf(event).subject)[0]}
       </span>
       <button type="button" className={seq < last ? "primary" : ""} disabled={seq >= last} onClick={() => seek()}>
         Latest

@@ -1,11 +1,18 @@
 import { useEffect, useState } from "react";
 import { spansAt, tellSpan } from "../model/spans.ts";
-import { duration } from "../model/words.ts";
+import { duration, splitName } from "../model/words.ts";
 import { Rows } from "../parts/lists.tsx";
 import { Notice } from "../parts/notice.tsx";
 import { useScene } from "../shell/scene.ts";
 
 const maxSpansPerRow = 200;
+
+/** A round distance between the axis's marks, of which there are then three to seven. */
+function stepFor(totalMs: number): number {
+  const unitMs = [3_600_000, 60_000].find((each) => totalMs >= 3 * each) ?? 1;
+  const power = unitMs * 10 ** Math.max(0, Math.floor(Math.log10(totalMs / unitMs / 3)));
+  return power * ([5, 2].find((times) => totalMs >= 3 * times * power) ?? 1);
+}
 
 /** How long the page has watched the event `seq` be the last, so that open bars grow between events. */
 function useWatchedMs(seq: number, isAtWork: boolean): number {
@@ -30,13 +37,17 @@ export function Waterfall() {
 
   const totalMs = Math.max(1, (chronicle.workedMs.at(-1) ?? 0) + watchedMs);
   const percent = (ms: number): string => `${(ms / totalMs) * 100}%`;
+  const stepMs = stepFor(totalMs);
+  const marks = Array.from({ length: Math.ceil((totalMs * 0.97) / stepMs) }, (_, index) => index * stepMs);
   return (
     <>
       <div className="row axis faint">
         <span className="name">Working time</span>
-        <span className="lane spread">
-          {[0, 0.25, 0.5, 0.75, 1].map((share) => (
-            <span key={share}>{duration(totalMs * share)}</span>
+        <span className="lane">
+          {marks.map((ms) => (
+            <span key={ms} style={{ left: percent(ms) }}>
+              {ms > 0 ? duration(ms) : 0}
+            </span>
           ))}
         </span>
       </div>
@@ -46,9 +57,9 @@ export function Waterfall() {
           return (
             <button type="button" key={id} className="row" aria-current={id === selected} onClick={() => show(id)}>
               <span className="name tail" title={id}>
-                <bdi>{id}</bdi>
+                <bdi>{splitName(id)[0]}</bdi>
               </span>
-              <span className="lane">
+              <span className="lane" style={{ backgroundSize: percent(stepMs) }}>
                 {spansAt(chronicle, id, state.seq, watchedMs)
                   .slice(-maxSpansPerRow)
                   .map((span) => (

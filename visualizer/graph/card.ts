@@ -4,7 +4,7 @@ import type { RunState } from "../../machines/model/state.ts";
 import type { TaskContext } from "../../machines/model/task-state.ts";
 import type { Mark, Marks } from "../model/marks.ts";
 import type { Item } from "../model/outline.ts";
-import { clip, glimpse, number } from "../model/words.ts";
+import { clip, glimpse, number, splitName } from "../model/words.ts";
 import type { Counts } from "../parts/status.tsx";
 
 /** What one box of the graph says. It is plain data, so that an unchanged box is not drawn again. */
@@ -31,12 +31,6 @@ const byUrgency: Status[] = [
   ...(["blocked", "pending", "cancelled", "verified", "skipped"] as const),
 ];
 
-/** The end of a long dotted or slashed id says the most, so it is the title and the rest goes below. */
-function split(name: string): [title: string, rest: string] {
-  const parts = name.length > 20 ? /^(?:.*[./])?([^./]+)[./]([^./]{4,})$/.exec(clip(name, 300)) : null;
-  return parts ? [parts[2] ?? name, parts[1] ?? ""] : [name, ""];
-}
-
 export function cardOf(
   state: RunState,
   item: Item,
@@ -51,7 +45,7 @@ export function cardOf(
   }
   const marks = [...new Set((isOpen ? [item.name] : item.members).flatMap((id) => view.marks?.get(id) ?? []))];
   const foreseen = view.isPreview && marks.includes("redo") ? "dirty" : undefined;
-  const [title, rest] = split(item.name);
+  const [title, rest] = splitName(item.name);
   const common = {
     name: item.name,
     marks,

@@ -68,7 +68,9 @@ export function useElements(
     nodes.push(stable<BoxNode>({ ...place, type: "box", handles: handlesOf(width, height), data: { card } }));
   }
   const edges = layout.routes.map(({ from, to, path, observed, isMinor }) => {
-    const look = `${lookOf(cards.get(from), cards.get(to), view.isPreview) ?? (isMinor ? "minor" : "")}${observed ? " observed" : ""}`;
+    const look = [lookOf(cards.get(from), cards.get(to), view.isPreview), isMinor && "minor", observed && "observed"]
+      .filter(Boolean)
+      .join(" ");
     return stable<RouteEdge>({
       id: JSON.stringify([from, to]),
       source: from,

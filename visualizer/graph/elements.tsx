@@ -12,6 +12,17 @@ export type RouteEdge = Edge<{ path: string; look: string }, "route">;
 /** Both take the key of an item. */
 export const GraphActions = createContext({ press(_key: string): void {}, toggle(_key: string): void {} });
 
+/** Ids often differ only in a last number, so a title that is too long keeps that. */
+function Title({ text }: { text: string }) {
+  const [, start = text, end] = /^(.{8,}?)([-_#.]\d{1,6})$/.exec(text) ?? [];
+  return (
+    <b>
+      <span className="start">{start}</span>
+      {end}
+    </b>
+  );
+}
+
 const Box = memo(function Box({ id, data: { card } }: NodeProps<BoxNode>) {
   const { press, toggle } = useContext(GraphActions);
   const { name, title, detail, status, tone, label, note, marks, fold, isSelected, isDimmed } = card;
@@ -27,7 +38,7 @@ const Box = memo(function Box({ id, data: { card } }: NodeProps<BoxNode>) {
         aria-current={isSelected}
         onClick={() => press(id)}
       >
-        <b>{title}</b>
+        <Title text={title} />
         {isFolded ? <StatusBar counts={fold.counts} /> : <span className="detail">{detail}</span>}
         <span className="spread">
           <StatusLabel status={status} text={label} />

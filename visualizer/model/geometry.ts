@@ -28,6 +28,10 @@ export const curveThrough = (points: readonly Point[]): string =>
     })
     .join("");
 
+/** A curve whose last stretch is straight, so that an arrowhead sits square on it. */
+export const arrowThrough = (points: readonly Point[], end: Point): string =>
+  `${curveThrough([...points, { x: end.x - 8, y: end.y }])}H${end.x}`;
+
 /** An SVG path that turns back along the height `gutter`, as the eye does at the end of a line. */
 export function returnPath(from: Point, to: Point, gutter: number): string {
   const [right, left] = [from.x + 30, to.x - 34];

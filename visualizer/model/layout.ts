@@ -1,7 +1,7 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { Link } from "../../src/ui/links.ts";
 import { foldsAround, type Picture } from "./folding.ts";
-import { curveThrough, entryOf, exitOf, type Point, type Rect, returnPath, unionOf } from "./geometry.ts";
+import { arrowThrough, entryOf, exitOf, type Point, type Rect, returnPath, unionOf } from "./geometry.ts";
 import { depthsOf, groupBy } from "./outline.ts";
 
 export interface Layout {
@@ -38,6 +38,7 @@ function roomyLayout({ boxes, links }: Picture): Layout {
   }
   for (const { from, to } of links) graph.setEdge(from, to, {});
   layout(graph);
+  if (graph.nodeCount() === boxes.length) level(graph, links);
 
   const rectOf = (key: string): Rect => {
     const { x, y, width, height } = graph.node(key) as Rect;
@@ -53,9 +54,28 @@ function roomyLayout({ boxes, links }: Picture): Layout {
     const lane = (graph.edge(link.from, link.to).points as Point[])
       .filter(({ x }) => columns.has(x) && x > start.x && x < end.x)
       .flatMap(({ x, y }) => [-half, half].map((side) => ({ x: x + side, y })));
-    return { ...link, path: curveThrough([start, ...lane, end]) };
+    return { ...link, path: arrowThrough([start, ...lane], end) };
   });
   return { rects, routes, bounds: unionOf([...rects.values()]), isPacked: false };
+}
+
+/** Dagre leaves boxes a little off the line of a neighbour. Where there is room, they are put on it. */
+function level(graph: Graph, links: Picture["links"]): void {
+  const at = (key: string): Point => graph.node(key) as Point;
+  const { height } = roomy.box;
+  const lanes = links.flatMap(({ from, to }) => graph.edge(from, to).points as Point[]);
+  for (const key of graph.nodes().sort((a, b) => at(a).x - at(b).x)) {
+    const box = at(key);
+    const before = links.filter(({ to }) => to === key).map(({ from }) => from);
+    const after = links.filter(({ from }) => from === key).map(({ to }) => to);
+    const isClear = (y: number, others: Point[], gap: number): boolean =>
+      others.every((other) => other === box || other.x !== box.x || Math.abs(other.y - y) >= gap);
+    box.y =
+      (before.length > 0 ? before : after)
+        .map((each) => at(each).y)
+        .filter((y) => Math.abs(y - box.y) < height / 2)
+        .find((y) => isClear(y, graph.nodes().map(at), height + 20) && isClear(y, lanes, height / 2 + 12)) ?? box.y;
+  }
 }
 
 /**
@@ -95,7 +115,7 @@ function packedLayout({ boxes, links }: Picture, depths: Map<string, number>): L
 
   const routes = drawn.map((link) => {
     const [start, end] = [exitOf(rects.get(link.from) as Rect), entryOf(rects.get(link.to) as Rect)];
-    const path = end.x < start.x ? returnPath(start, end, rowTops.get(link.to) ?? 0) : curveThrough([start, end]);
+    const path = end.x < start.x ? returnPath(start, end, rowTops.get(link.to) ?? 0) : arrowThrough([start], end);
     return { ...link, path, isMinor: spanOf(link) > 1 };
   });
   return { rects, routes, bounds: unionOf([...rects.values()]), isPacked: true };

@@ -8,6 +8,12 @@ export const counted = (count: number, noun: string): string => `${number(count)
 export const clip = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length)}…` : text;
 
+/** The end of a long dotted or slashed id says the most, so it is the title and the rest goes below. */
+export function splitName(name: string): [title: string, rest: string] {
+  const parts = name.length > 20 ? /^(?:.*[./])?([^./]+)[./]([^./]{4,})$/.exec(clip(name, 300)) : null;
+  return parts ? [parts[2] ?? name, parts[1] ?? ""] : [name, ""];
+}
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
