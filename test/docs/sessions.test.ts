@@ -1,0 +1,106 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { appendFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { blocksOf, installed, installedProject, manifest, pages, root } from "./pages.ts";
+
+const env = { ...process.env, FORCE_COLOR: undefined, NODE_OPTIONS: undefined, PORT: "0", no_proxy: "*" };
+const bin = join(installed, manifest.bin.restitch);
+const prelude = `exec 2>&1; restitch() { node "${bin}" "$@"; }; npx() { "$@"; };`;
+
+vi.setConfig({ testTimeout: 180_000 });
+
+async function shell(cwd, line) {
+  const child = spawn("bash", ["-c", `${prelude} ${line}`], { cwd, env, stdio: ["ignore", "pipe", "ignore"] });
+  const [printed, [code]] = await Promise.all([text(child.stdout), once(child, "close")]);
+  return { printed: printed.trimEnd(), code };
+}
+
+function save(folder, { file, text, isAppended }) {
+  (isAppended ? appendFileSync : writeFileSync)(join(folder, file), `${text}\n`);
+}
+
+/** Types each command of a session. It must print what the page shows, where `…` is anything, and exit as it says. */
+async function type(folder, session) {
+  for (const step of session.split(/^\$ /m).slice(1)) {
+    const [command, ...shown] = step.trimEnd().split("\n");
+    const { printed, code } = await shell(folder, command);
+    const parts = shown.join("\n").split("…");
+    const pattern = parts.map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("[^]*");
+    expect.soft(new RegExp(`^${pattern}$`).test(printed), `$ ${command}\n${printed}\n`).toBe(true);
+    expect(code, `$ ${command}\n${printed}\n`).toBe(Number(/# exits (\d+)/.exec(command)?.[1] ?? 0));
+  }
+}
+
+const httpPage = "docs/http-server.md";
+const hasSession = (page) => blocksOf(page).some(({ lang }) => lang === "console");
+
+test.each(pages.filter((page) => page !== httpPage && hasSession(page)))("%s runs as it is shown", async (page) => {
+  const folder = installedProject();
+  for (const block of blocksOf(page)) {
+    if (block.file) save(folder, block);
+    if (block.lang === "console") await type(folder, block.text);
+  }
+});
+
+const assertions = pages.flatMap(blocksOf).filter(({ text }) => text.includes('from "node:assert'));
+
+test.each(assertions)("the assertions at $page:$line hold", async ({ text }) => {
+  const folder = installedProject();
+  save(folder, { file: "example.mts", text });
+  expect(await shell(folder, `"${root}/node_modules/.bin/tsx" example.mts`)).toEqual({ printed: "", code: 0 });
+});
+
+async function startServer(folder) {
+  const child = spawn(process.execPath, ["server.mjs"], { cwd: folder, env, stdio: ["ignore", "pipe", "inherit"] });
+  const ended = once(child, "close");
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const [printed] = await Promise.race([once(child.stdout, "data"), ended]);
+  const host = `127.0.0.1:${/port: (\d+)/.exec(printed)[1]}`;
+  const stop = (signal) => child.kill(signal) && ended;
+  return { host, stop, fetch: (path, init) => fetch(`http://${host}/runs/${path}`, init) };
+}
+
+test("the HTTP server runs as it is shown, though it is killed between the sessions", async () => {
+  const folder = installedProject();
+  const [server, ...sessions] = blocksOf(httpPage);
+  save(folder, server);
+  expect(sessions.length).toBeGreaterThan(1);
+  for (const session of sessions) {
+    const { host, stop } = await startServer(folder);
+    await type(folder, session.text.replaceAll("localhost:3000", host));
+    await stop("SIGKILL");
+  }
+});
+
+test("the HTTP server refuses bad requests, resumes a stream, and stops cleanly", async () => {
+  const folder = installedProject();
+  save(folder, blocksOf(httpPage)[0]);
+  const { fetch, stop } = await startServer(folder);
+  const send = async (method, path, body) => (await fetch(path, { method, body })).status;
+  expect({
+    started: await send("PUT", "a", '{"nights": 1}'),
+    retried: await send("PUT", "a", '{"nights": 1}'),
+    otherFacts: await send("PUT", "a", '{"nights": 2}'),
+    notJson: await send("PUT", "b", "{"),
+    tooLong: await send("PUT", "b", " ".repeat(200_000)),
+    noQuestion: await send("POST", "a/answers", "null"),
+    stale: await send("POST", "a/corrections", '{"node": "nights", "value": 2, "expectedVersion": 9}'),
+    noRun: await send("GET", "b"),
+    noRoute: await send("GET", "a/b/c"),
+  }).toEqual({
+    ...{ started: 200, retried: 200, otherFacts: 409, notJson: 400, tooLong: 413 },
+    ...{ noQuestion: 400, stale: 409, noRun: 404, noRoute: 404 },
+  });
+
+  const stream = await fetch("a/events", { headers: { "last-event-id": "2" } });
+  const seen = [];
+  const sink = new WritableStream({ write: (chunk) => void seen.push(Buffer.from(chunk)) });
+  stream.body.pipeTo(sink).catch(() => {});
+  await send("POST", "a/corrections", '{"node": "nights", "value": 5}');
+  await vi.waitFor(() => expect(seen.join("")).toContain("Book for 450?"), { timeout: 30_000 });
+  expect(seen.join("")).toMatch(/^id: 3\ndata: \{/);
+  expect(await stop("SIGTERM")).toEqual([0, null]);
+});
