@@ -33,6 +33,7 @@ test.each([
   ["plan.yaml", "."],
   ["restitch.config.mjs", "."],
   ["restitch.config.ts", "."],
+  ["restitch.config.JSONC", "."],
   ["app", "app"],
 ])("with a file %s, init %s writes nothing", async (name, folder) => {
   const p = project({ [name]: "mine" });

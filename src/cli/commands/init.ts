@@ -40,7 +40,7 @@ async function writeAllOrNone(folder: string, files: Record<string, string>): Pr
     await mkdir(resolve(folder), { recursive: true });
     // A config of another kind is in the way too, since the CLI refuses to choose between two.
     const isInTheWay = (name: string): boolean =>
-      Object.hasOwn(files, name) || /^restitch\.config\.([mc]?[jt]s|json|ya?ml)$/.test(name);
+      Object.hasOwn(files, name) || /^restitch\.config\.([mc]?[jt]s|jsonc?|ya?ml)$/i.test(name);
     const taken = (await readdir(resolve(folder))).find(isInTheWay);
     if (taken !== undefined) throw new Error(`${join(folder, taken)} exists`);
     for (const [name, text] of Object.entries(files)) {
