@@ -47,9 +47,9 @@ export interface CodingTeam {
 }
 
 /** A team of coding agents for one git repository. It reads the config, and starts no agent yet. */
-export async function codingTeam(given: CodingTeamOptions = {}): Promise<CodingTeam> {
-  refuseUnknown("codingTeam", given, ["repo", "config", "agents"]);
-  const { repo: folder = ".", config, agents } = given;
+export async function codingTeam(options: CodingTeamOptions = {}): Promise<CodingTeam> {
+  refuseUnknown("codingTeam", options, ["repo", "config", "agents"]);
+  const { repo: folder = ".", config, agents } = options;
   const repo = await Git.around(folder);
   const settings = await loadSettings(repo.cwd, config);
   checkWaivers(settings);
