@@ -11,12 +11,12 @@ const enoughProblems = 11;
 
 /** Gives a frozen copy of a valid plan, or refuses it. Without a catalogue, workers are not looked up. */
 export function parsePlan(input: unknown, limits: Limits, catalogue?: Catalogue): Plan {
+  if (isRecord(input) && Array.isArray(input.tasks)) limitTasks(input.tasks.length, limits);
   const value = toJson(input, "The plan", { maxDepth: limits.maxDepth, maxValueBytes: limits.maxPlanBytes });
   if (isRecord(value) && typeof value.version === "number" && value.version > 1) {
     const message = `The plan has version ${brief(value.version)}, and this Restitch reads version 1. Upgrade Restitch.`;
     refuse("invalid_plan", [{ path: ["version"], message }]);
   }
-  if (isRecord(value) && Array.isArray(value.tasks)) limitTasks(value.tasks.length, limits);
   const plan = conformPlan(value);
   refuse("invalid_plan", planProblems(plan, catalogue));
   return plan;
@@ -24,8 +24,13 @@ export function parsePlan(input: unknown, limits: Limits, catalogue?: Catalogue)
 
 /** The schema tries all the fields that a task may have. A large plan is checked much sooner by those that it has. */
 function conformPlan(value: Json): Plan {
-  const hasSoundTasks = isRecord(value) && Array.isArray(value.tasks) && value.tasks.every(isSoundTask);
-  conform(planSchema, hasSoundTasks ? { ...value, tasks: [] } : value, "plan", "invalid_plan");
+  let checked = value;
+  if (isRecord(value) && Array.isArray(value.tasks)) {
+    const first = value.tasks.findIndex((task) => !isSoundTask(task));
+    // The schema gathers every problem, and overflows the stack when each task of a large plan has one.
+    checked = { ...value, tasks: first < 0 ? [] : value.tasks.slice(0, first + 1000) };
+  }
+  conform(planSchema, checked, "plan", "invalid_plan");
   return value as Plan;
 }
 

@@ -55,6 +55,11 @@ test("a YAML plan of 100,000 tasks is within the default limits", { timeout: 120
   expect(setup().runtime.validate(await readPlan(p.path("plan.yaml"))).tasks).toHaveLength(100_000);
 });
 
+test("a large plan with the same slip in every task is refused for the slip", () => {
+  const tasks = Array.from({ length: 200_000 }, (_, n) => ({ id: `t${n}`, dependOn: [] }));
+  expect(() => setup().runtime.validate({ version: 1, tasks })).toThrow(refusal("invalid_plan", /"dependsOn"\?/));
+});
+
 test("nesting works up to the deepest limit that may be set", async () => {
   const nested = `${"[".repeat(497)}${"]".repeat(497)}`;
   const p = project({ "plan.yaml": `{ version: 1, tasks: [{ id: a, input: ${nested} }] }` });
