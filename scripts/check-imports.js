@@ -16,8 +16,8 @@ const layers = {
   persistence: [],
 };
 const publicEntries = ["src/index.ts", "src/node/index.ts", "src/agents/index.ts", "src/team/index.ts"];
-/** It words a refusal, and gives no way into the runtime. */
-const wording = "machines/model/suggest.ts";
+/** They read or word text, and give no way into the runtime. */
+const textTools = ["machines/model/suggest.ts", "machines/model/exact-json.ts", "src/json-spans.ts"];
 const browserEntries = ["src/index.ts", "src/indexeddb.ts"];
 
 const under = (path, ...folders) => folders.some((folder) => path.startsWith(`${folder}/`));
@@ -42,7 +42,7 @@ const rules = [
     "src/team and src/agents use only public entry points",
     (from, { to }) =>
       ["src/team", "src/agents"].some((own) => under(from, own) && !under(to, own)) &&
-      ![...publicEntries, wording].includes(to),
+      ![...publicEntries, ...textTools].includes(to),
   ],
 ];
 

@@ -35,7 +35,7 @@ describe.each(Object.keys(providers))("through %s", (provider) => {
     ["cut short", { text: plan.slice(0, -30), cut: true }],
     ["breaks off", plan.slice(0, plan.indexOf('{"id":"t2"'))],
     ["no JSON", "I would rather not."],
-    ["malformed", plan.replace("]}]}", "]},]}")],
+    ["malformed", plan.replace("]}]}", "]} x]}")],
     ["several different", `${planOf(find)} or ${plan}`],
     ["tasks.0.description", planOf({ ...find, description: " " })],
     ["not one of the agents", planOf({ ...find, assignee: "coordinator" })],

@@ -78,6 +78,10 @@ describe("JSON in a model's or an agent's answer", () => {
     });
   });
 
+  test.each(['{"pass": false, "pass": true}', '{"order": 12345678901234567891}'])("%s is not changed", (json) => {
+    expect(findJson(`So: ${json}`)).toEqual({ values: [], problem: expect.stringMatching(/twice|would become/) });
+  });
+
   test("gives values or a problem for any text", () => {
     holds(junk, (text) => {
       const { values, problem } = findJson(text);

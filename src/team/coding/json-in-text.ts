@@ -1,3 +1,5 @@
+import { jsonSpans } from "../../json-spans.ts";
+
 /** An object from outside, none of whose fields can be relied on. */
 export type Loose = Record<string, unknown>;
 
@@ -12,29 +14,15 @@ const maxFalseStarts = 200;
 /** The outermost JSON objects in a text, whatever prose or code fences surround them. */
 export function jsonObjectsIn(text: string): Loose[] {
   const found: Loose[] = [];
-  const opening = /\{\s*"/g;
   let falseStarts = 0;
-  for (let match = opening.exec(text); match && falseStarts < maxFalseStarts; match = opening.exec(text)) {
-    const end = endOfObject(text, match.index);
+  for (const { json = "", enter } of jsonSpans(text, /\{\s*"/)) {
     try {
-      found.push(JSON.parse(text.slice(match.index, end)));
-      opening.lastIndex = end;
+      // Not the exact parser: an agent's event must not be lost for a long number in a field that nothing reads.
+      found.push(JSON.parse(json));
     } catch {
-      falseStarts++;
+      if (++falseStarts === maxFalseStarts) break;
+      enter();
     }
   }
   return found;
-}
-
-function endOfObject(text: string, start: number): number {
-  let depth = 0;
-  let inString = false;
-  for (let at = start; at < text.length; at++) {
-    const char = text[at];
-    if (char === '"') inString = !inString;
-    else if (inString) at += char === "\\" ? 1 : 0;
-    else if (char === "{") depth++;
-    else if (char === "}" && --depth === 0) return at + 1;
-  }
-  return start;
 }
