@@ -25,7 +25,14 @@ export function refuse(code: ErrorCode, problems: readonly Problem[]): void {
 
 /** What is wrong with `value`, in words that name the place and the remedy. */
 export function problemsOf(schema: z.core.$ZodType, value: unknown, what: string): Problem[] {
-  const issues = z.safeParse(schema, value).error?.issues ?? [];
+  let issues: z.core.$ZodIssue[];
+  try {
+    issues = z.safeParse(schema, value).error?.issues ?? [];
+  } catch (error) {
+    // zod passes its issues as arguments, so a hundred thousand of them overflow the stack.
+    if (!(error instanceof RangeError)) throw error;
+    return [{ path: [], message: `The ${what} has too many problems to list. Try it with its long lists cut short.` }];
+  }
   return issues.slice(0, shownProblems + 1).flatMap((issue) => describe(issue, [], { schema, value, what }));
 }
 

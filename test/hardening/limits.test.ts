@@ -60,6 +60,18 @@ test("a large plan with the same slip in every task is refused for the slip", ()
   expect(() => setup().runtime.validate({ version: 1, tasks })).toThrow(refusal("invalid_plan", /"dependsOn"\?/));
 });
 
+test("any other long list of mistakes is refused as bad input too", async () => {
+  const numbers = Array.from({ length: 200_000 }, (_, n) => n);
+  const { runtime, finish } = setup();
+  const refused = refusal("invalid_plan", /too many problems|must be/);
+  expect(() => runtime.validate({ version: 1, tasks: [{ id: "a", dependsOn: numbers }] })).toThrow(refused);
+  expect(() => runtime.validate({ version: 1, tasks: [{ id: "a" }], facts: { ...numbers } })).toThrow(refused);
+  const { run } = await finish({ version: 1, tasks: [{ id: "a" }] });
+  await expect(run.patch({ baseVersion: 1, reason: "", evidence: [], add: numbers })).rejects.toEqual(
+    refusal("invalid_patch"),
+  );
+});
+
 test("nesting works up to the deepest limit that may be set", async () => {
   const nested = `${"[".repeat(497)}${"]".repeat(497)}`;
   const p = project({ "plan.yaml": `{ version: 1, tasks: [{ id: a, input: ${nested} }] }` });
