@@ -17,6 +17,12 @@ const external = {
     bundler.onResolve({ filter: /^[^./]/ }, ({ path }) => (path === "zod/mini" ? undefined : { external: true })),
 };
 
+const nativeHash = {
+  name: "native hash",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/sha256\.ts$/ }, () => ({ path: join(root, "src/node/sha256.ts") })),
+};
+
 const outdir = join(root, "dist/node");
 rmSync(outdir, { recursive: true, force: true });
 const result = await build({
@@ -33,7 +39,7 @@ const result = await build({
   format: "esm",
   platform: "node",
   target: "node20",
-  plugins: [external],
+  plugins: [external, nativeHash],
   metafile: true,
   logLevel: "warning",
 });

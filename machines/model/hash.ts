@@ -1,19 +1,7 @@
-import { sha256 } from "@noble/hashes/sha2";
-import { bytesToHex } from "@noble/hashes/utils";
 import { canonical } from "./json.ts";
+import { sha256Hex } from "./sha256.ts";
 
 export const hashLength = 32;
-
-interface NativeHash {
-  hash(algorithm: "sha256", text: string): string;
-}
-
-const native = (globalThis as { process?: { getBuiltinModule?(id: string): unknown } }).process?.getBuiltinModule?.(
-  "crypto",
-) as Partial<NativeHash> | undefined;
-
-/** Browsers have no synchronous hash. Node's own is ten times quicker on a small value, and needs no warming up. */
-const sha256Hex = (text: string): string => native?.hash?.("sha256", text) ?? bytesToHex(sha256(text));
 
 /** The first 128 bits of the SHA-256 of a value's canonical JSON. The order of keys does not matter. */
 export const hashOf = (value: unknown): string => sha256Hex(canonical(value)).slice(0, hashLength);

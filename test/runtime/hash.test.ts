@@ -1,16 +1,10 @@
-import { afterEach, expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
+import { hashOf } from "../../machines/model/hash.ts";
+import { sha256Hex as inBrowser } from "../../machines/model/sha256.ts";
+import { sha256Hex as inNode } from "../../src/node/sha256.ts";
 
-afterEach(() => vi.restoreAllMocks());
-
-test("a value has the same hash with Node's SHA-256 as with the one that browsers use", async () => {
-  const values = [null, "", "预算 😀", "\ud800", { b: [1.5, true], a: "x".repeat(100_000) }];
-  const inNode = await import("../../machines/model/hash.ts");
-  const hashes = values.map(inNode.hashOf);
-  expect(hashes[0]).toBe("74234e98afe7498fb5daf1f36ac2d78a");
-
-  vi.resetModules();
-  const builtin = vi.spyOn(process, "getBuiltinModule").mockReturnValue(undefined);
-  const inBrowser = await import("../../machines/model/hash.ts");
-  expect(builtin).toHaveBeenCalledWith("crypto");
-  expect(values.map(inBrowser.hashOf)).toEqual(hashes);
+test("a value has the same hash in Node as in a browser", () => {
+  const texts = ["", "预算 😀", JSON.stringify("\ud800"), "x".repeat(100_000)];
+  expect(texts.map(inNode)).toEqual(texts.map(inBrowser));
+  expect(hashOf(null)).toBe("74234e98afe7498fb5daf1f36ac2d78a");
 });

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { licencesOf, root } from "../scripts/licences.js";
+import { licencesOf, root } from "./licences.js";
 
 const common = { absWorkingDir: root, bundle: true, minify: true, write: false, metafile: true, legalComments: "none" };
 

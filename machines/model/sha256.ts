@@ -1,0 +1,5 @@
+import { sha256 } from "@noble/hashes/sha2";
+import { bytesToHex } from "@noble/hashes/utils";
+
+/** Browsers have no synchronous hash of their own. The build for Node puts src/node/sha256.ts in this file's place. */
+export const sha256Hex = (text: string): string => bytesToHex(sha256(text));
