@@ -10,6 +10,8 @@ export interface Commands {
   stop(exclusive: string): Promise<void>;
   /** The content hash of each file or folder, in order; null for one that does not exist. */
   hashFiles(paths: readonly string[], cwd: string | undefined): Promise<(string | null)[]>;
+  /** The name of a secret of the host that a text holds, if any. A plan is stored, so one that holds it is refused. */
+  secretIn?(text: string): string | undefined;
 }
 
 export interface Program {

@@ -97,4 +97,5 @@ export const catalogueOf = ({ workers, effects, commands }: Registry): Catalogue
   ),
   effects: new Map([...effects].map(([name, effect]) => [name, policyOf(effect)])),
   runsPrograms: commands !== undefined,
+  secretIn: (text) => commands?.secretIn?.(text),
 });

@@ -89,7 +89,7 @@ export function taskProblems(tasks: readonly Task[], { taken, visible, catalogue
       const message = `Task ${quote(task.id)} depends on ${quote(id)}, which is not in the plan.${hint}`;
       report(index, at < 0 ? ["forEach"] : ["dependsOn", at], message);
     }
-    for (const [field, message] of [...contradictions(task), ...(catalogue ? unregistered(task, catalogue) : [])]) {
+    for (const [field, message] of [...contradictions(task), ...(catalogue ? unfit(task, catalogue) : [])]) {
       report(index, [field], `Task ${quote(task.id)} ${message}`);
     }
   }
@@ -112,6 +112,18 @@ function contradictions(task: Task): Fault[] {
   return (["effect", "parse"] as const)
     .filter((field) => task[field] !== undefined)
     .map((field) => [field, `has ${quote(field)}, which applies only to a command. Add a command, or remove it.`]);
+}
+
+/** Why this runtime takes no such new task. */
+export function unfit(task: Task, catalogue: Catalogue): Fault[] {
+  const faults = unregistered(task, catalogue);
+  if (!usesPrograms(task)) return faults;
+  for (const field of ["env", "command", "checks", "effect"] as const) {
+    const secret = task[field] && catalogue.secretIn?.(JSON.stringify(task[field]));
+    const remedy = "Programs inherit the host's environment, so let them read it there.";
+    if (secret) faults.push([field, `holds the host's ${secret} in ${quote(field)}, which would be stored. ${remedy}`]);
+  }
+  return faults;
 }
 
 /** What a task needs that this runtime does not have. */

@@ -66,6 +66,8 @@ export interface Catalogue {
   workers: ReadonlyMap<string, WorkerPolicy>;
   effects: ReadonlyMap<string, EffectPolicy>;
   runsPrograms: boolean;
+  /** Names a secret of the host that a text holds. */
+  secretIn?(text: string): string | undefined;
 }
 
 /** A runtime's settings, as rules see them. They shape new decisions only, so replay needs none. */

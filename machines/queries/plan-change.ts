@@ -4,7 +4,7 @@ import { type Node, nodesOf } from "../model/graph.ts";
 import { sameJson } from "../model/json.ts";
 import { applyPatch, type Patch, type PlanDiff } from "../model/patch.ts";
 import type { Plan } from "../model/plan.ts";
-import { limitTasks, planProblems, unregistered } from "../model/plan-check.ts";
+import { limitTasks, planProblems, unfit } from "../model/plan-check.ts";
 import type { Policy } from "../model/policy.ts";
 import { refuse } from "../model/schema.ts";
 import type { RunState } from "../model/state.ts";
@@ -102,7 +102,7 @@ function problemsOfNew(state: RunState, policy: Policy, node: Node): Problem[] {
   if (old && isChild(old))
     return [{ path: [], message: `The id ${quote(node.id)} belongs to a child task. Use another.` }];
   if (node.kind !== "task") return [];
-  return unregistered(node.task, policy).map(([, message]) => ({
+  return unfit(node.task, policy).map(([, message]) => ({
     path: [],
     message: `Task ${quote(node.id)} ${message}`,
   }));

@@ -33,9 +33,20 @@ export function nodeCommands(options: NodeCommandsOptions = {}): Commands {
   if (!isRecord(secrets) || Object.values(secrets).some((each) => typeof each !== "boolean")) {
     throw new RestitchError("invalid_argument", "nodeCommands: give secrets as names, such as { LICENCE: true }.");
   }
+  let known: Secrets | undefined;
+  /** The environment may change, and is too slow to read for each task of a plan. */
+  function hostSecrets(): Secrets {
+    if (known) return known;
+    queueMicrotask(() => {
+      known = undefined;
+    });
+    known = new Secrets(process.env, secrets);
+    return known;
+  }
   return {
+    secretIn: (text) => hostSecrets().nameIn(text),
     async run(program) {
-      const hidden = new Secrets(process.env, secrets);
+      const hidden = hostSecrets();
       const launched = await launcher.launch(program, killGraceMs).catch((error: unknown) => {
         program.signal.throwIfAborted();
         throw isTaskFailure(error) ? error : startFailure(program, error);

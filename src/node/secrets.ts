@@ -26,6 +26,11 @@ export class Secrets {
       this.#pattern = new RegExp(forms.map((form) => form.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|"), "g");
   }
 
+  nameIn(text: string): string | undefined {
+    const [form] = (this.#pattern && text.match(this.#pattern)) ?? [];
+    return form && this.#names.get(form);
+  }
+
   hide(text: string): string {
     return this.#pattern ? text.replace(this.#pattern, (form) => `[redacted ${this.#names.get(form)}]`) : text;
   }

@@ -9,7 +9,7 @@ import { OutputLog } from "../../src/node/output.ts";
 import { Secrets } from "../../src/node/secrets.ts";
 import { sqliteStore } from "../../src/sqlite.ts";
 import { serve } from "../agents/support.ts";
-import { planOf, setup, task, tempFolder } from "../support/harness.ts";
+import { planOf, refusal, setup, task, tempFolder } from "../support/harness.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -52,6 +52,22 @@ test("a host's secret is not stored, wherever a program prints it", async () => 
   for (const id of ["stderr", "declared", "check"]) expect(result.tasks[id].error.message).toContain("[redacted SHOP");
   for (const text of places)
     expect([text.includes("[redacted SHOP_TOKEN]"), text.includes("needle")]).toEqual([true, false]);
+});
+
+test.each([
+  ["env", { env: { KEY: "needle-0123" } }],
+  ["command", { command: ["curl", "-H", "Authorization: Bearer needle-0123"] }],
+])("a plan, an edit or a patch that copies a host's secret into %s is refused", async (field, copied) => {
+  vi.stubEnv("SHOP_TOKEN", "needle-0123");
+  const { runtime, finish } = setup({ commands: nodeCommands() });
+  const leaky = { id: "b", command: ["true"], ...copied };
+  const named = new RegExp(`^(?!.*needle).*host's SHOP_TOKEN in "${field}"`, "s");
+  await expect(runtime.start(planOf([leaky]))).rejects.toEqual(refusal("invalid_plan", named));
+  const { run } = await finish(planOf([task("a")]));
+  const patch = { baseVersion: 1, reason: "more", evidence: [], add: [leaky] };
+  await expect(run.patch(patch)).rejects.toEqual(refusal("invalid_patch", named));
+  await expect(runtime.restore("run", { plan: planOf([leaky]) })).rejects.toEqual(refusal("invalid_patch", named));
+  expect(JSON.stringify(await run.export())).not.toContain("needle");
 });
 
 test.each(["needle-0123456789", 'needle"\\0123', "needle-1"])("a provider's key %j is not stored", async (apiKey) => {
