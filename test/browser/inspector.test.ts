@@ -11,7 +11,7 @@ const leaves = Array.from({ length: 150 }, (_, index) => ({ id: `leaf${index}` }
 const plan = {
   version: 1,
   facts: { f: { value: 1 } },
-  tasks: [{ id: "huge" }, ...leaves, { id: "a", dependsOn: ["f"] }],
+  tasks: [{ id: "huge", input: Array(1000).fill("x".repeat(5000)) }, ...leaves, { id: "a", dependsOn: ["f"] }],
 };
 
 async function messagesIn(page) {
