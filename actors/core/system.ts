@@ -111,9 +111,11 @@ export class System implements RunState {
   /** Routes an event to its actors. If this throws, the system is past use. */
   apply(event: JournalEvent): void {
     const { type } = event;
-    // A value is content that events refer to, and moves no actor.
-    if (event.type === "value.stored") this.values.set(event.hash, deepFreeze(event.value));
-    else if (type.startsWith("effect.")) this.#sendToEffect((event as { effect: string }).effect, event);
+    if (event.type === "value.stored") {
+      this.values.set(event.hash, deepFreeze(event.value));
+      // A value moves no actor, so only somebody who watches them needs it sent.
+      if (this.#isInspected) this.#send(this.#supervisor, event);
+    } else if (type.startsWith("effect.")) this.#sendToEffect((event as { effect: string }).effect, event);
     else if (taskEvent.test(type)) this.#sendToTask((event as { task: string }).task, event);
     else {
       this.#send(this.#supervisor, event);

@@ -39,6 +39,14 @@ test("the supervisor sends an invalidation to the descendants' actors, and to no
   expect([statesOf("b"), statesOf("other")]).toEqual([["dirty", "pending", "running", "available", "verified"], []]);
 });
 
+test("inspect hears the values that the tasks' events refer to", async () => {
+  const { run, heard } = await inspected();
+  await run.correct("x", 2);
+  await run.settled();
+  const stored = heard.filter(({ type, event }) => type === "@xstate.event" && event.type === "value.stored");
+  expect(stored.map(({ event }) => event.value)).toEqual([2, "a(2)", "b(a(2))"]);
+});
+
 test("an invalidated task's actor passes through invalid", async () => {
   const { run, statesOf } = await inspected();
   await run.invalidate("a");
