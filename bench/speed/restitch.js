@@ -103,12 +103,13 @@ const measurements = {
     return { ms };
   },
 
-  /** Ten 20 ms tasks in a chain beside two of 100 ms, against the same sleeps with no runtime. */
+  /** Ten 20 ms tasks in a chain beside two of 100 ms, against the same sleeps with no runtime, once warm. */
   async overlap() {
     const chain = (name, n, ms) =>
       Array.from({ length: n }, (_, i) => ({ id: name + i, input: ms, dependsOn: i ? [name + (i - 1)] : [] }));
     const chains = [chain("fast", 10, 20), chain("slow", 2, 100)];
-    const runtime = open({ default: (ctx) => sleep(ctx.input, payload(ctx.task.id)) });
+    const runtime = open({ default: ({ input, task }) => (input ? sleep(input, payload(task.id)) : task.id) });
+    await complete(runtime.start(planOf("chain", 2000)));
     const inTurn = async (tasks) => {
       for (const task of tasks) await sleep(task.input);
     };
@@ -118,7 +119,7 @@ const measurements = {
       bare.push(await timed(() => Promise.all(chains.map(inTurn))));
     }
     await runtime.close();
-    return { ms: median(ours.slice(6)), bareMs: median(bare.slice(6)) };
+    return { ms: median(ours), bareMs: median(bare) };
   },
 };
 

@@ -184,7 +184,7 @@ export const supervisorChart = setup({
     "audit.requested": { actions: "wantAudit" },
     "audit.finished": { actions: "endAudit" },
     "value.stored": {},
-"result.late": {},
+    "result.late": {},
     "actors.retired": { actions: "retire" },
     "*": { actions: "refuseEvent" },
   },
