@@ -20,7 +20,9 @@ let databases = 0;
 const newDb = () => join(folder, `${databases++}.db`);
 
 const measure = (script, ...args) =>
-  JSON.parse(execFileSync(process.execPath, [join(import.meta.dirname, `${script}.js`), ...args.map(String)]));
+  JSON.parse(
+    execFileSync(process.execPath, ["--no-warnings", join(import.meta.dirname, `${script}.js`), ...args.map(String)]),
+  );
 const median = (samples) => samples.toSorted((a, b) => a.ms - b.ms)[samples.length >> 1];
 const figure = (value, digits = 0) => value.toLocaleString("en", { maximumFractionDigits: digits });
 const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
@@ -59,22 +61,19 @@ for (const shape of Object.keys(shapes)) {
 }
 
 console.log("\n| Measurement | Result |\n|---|---|");
-const overlap = measure("restitch", "overlap", newDb());
-row("Two chains of sleeps, 200 ms each", `${figure(overlap.ms)} ms, and ${figure(overlap.bareMs)} ms with no runtime`);
-for (const n of new Set([sizes[0], sizes.at(-1)])) {
-  row(
-    `A correction with 10 descendants, in a run of ${figure(n)}`,
-    `${figure(measure("restitch", "correct", newDb(), n).ms, 1)} ms`,
-  );
-}
 const [smallest, largest] = [sizes[0], sizes.at(-1)];
+const [overlap] = inTurns(rounds, [() => measure("restitch", "overlap", newDb())]);
+row("Two chains of sleeps, 200 ms each", `${figure(overlap.ms)} ms, and ${figure(overlap.bareMs)} ms with no runtime`);
+const corrections = [smallest, largest].map((n) => () => ({ n, ...measure("restitch", "correct", newDb(), n) }));
+for (const { n, ms } of inTurns(rounds, corrections))
+  row(`A correction with 10 descendants, in a run of ${figure(n)}`, `${figure(ms, 1)} ms`);
 row(
   `The longest wait of a timer while a correction redoes ${figure(largest)} tasks`,
   `${figure(measure("restitch", "mass", newDb(), largest).ms)} ms`,
 );
 const [one, many] = [1, 1000].map((n) => figure(measure("restitch", "parked", newDb(), n).ms, 1));
 row("Processor time for each second that 1,000 runs wait for an answer", `${many} ms, and ${one} ms for one run`);
-for (const n of [smallest, smallest * 4])
+for (const n of [smallest, smallest * 2])
   row(`Compensating ${figure(n)} writes in a chain`, `${figure(measure("restitch", "undo", newDb(), n).ms)} ms`);
 for (const n of sizes.filter((size) => size <= large)) {
   const [{ ms }] = inTurns(rounds, [() => measure("actors", n)]);

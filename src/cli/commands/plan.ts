@@ -16,10 +16,10 @@ export const examples = ['plan "Write a brief on heat pumps"', 'plan "Audit our 
 export function define(command: Command, cli: Cli): void {
   command
     .argument("<goal>", "what the config's workers are to do, in words")
-    .option("--out <file>", "the JSON or YAML file to write", "plan.json")
+    .option("-o, --out <file>", "the JSON or YAML file to write", "plan.json")
     .option("--force", "replace the file if it exists")
     .action(async (goal: string, { out: file, force = false }: { out: string; force?: boolean }) => {
-      const { path = "restitch.config.js", options } = await cli.config();
+      const { path = "restitch.config.mjs", options } = await cli.config();
       const { workers, commands = nodeCommands() } = options;
       if (!workers?.coordinator) {
         const remedy = `Add \`coordinator: modelCoordinator()\` from "restitch/agents" to the \`workers\` of ${path}.`;
