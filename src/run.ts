@@ -8,6 +8,7 @@ import { type Resolution, resolutions } from "../machines/model/inputs.ts";
 import { toJson } from "../machines/model/json.ts";
 import { type Patch, type PlanDiff, parsePatch } from "../machines/model/patch.ts";
 import { type Plan, type Scope, scopeSchema } from "../machines/model/plan.ts";
+import { refuseLeaks } from "../machines/model/plan-check.ts";
 import { conform, count, strings } from "../machines/model/schema.ts";
 import { quote } from "../machines/model/suggest.ts";
 import { type Explanation, explanationOf } from "../machines/queries/explain.ts";
@@ -108,6 +109,7 @@ export function handleOf(host: Host, { store, policy, clock, redactorFor }: Runt
     async patch(proposed, options) {
       const patch = parsePatch(proposed, limits);
       const { dryRun } = needOptions({ dryRun: z.boolean() }, options, "patch");
+      refuseLeaks([...(patch.add ?? []), ...(patch.update ?? [])], policy);
       if (dryRun) return host.read((state) => changeBy(state, policy, patch).diff);
       const seq = await host.read((state) => state.seq);
       await host.deliver({ type: "patch", patch });

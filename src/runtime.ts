@@ -7,9 +7,11 @@ import type { Status } from "../machines/model/artifact.ts";
 import { RestitchError } from "../machines/model/errors.ts";
 import type { RunStatus } from "../machines/model/events.ts";
 import { formatVersion, runStatuses } from "../machines/model/format.ts";
-import type { Plan } from "../machines/model/plan.ts";
-import { parsePlan } from "../machines/model/plan-check.ts";
+import { sameJson } from "../machines/model/json.ts";
+import type { Plan, Task } from "../machines/model/plan.ts";
+import { parsePlan, refuseLeaks } from "../machines/model/plan-check.ts";
 import { name, positiveCount } from "../machines/model/schema.ts";
+import type { RunState } from "../machines/model/state.ts";
 import { quote } from "../machines/model/suggest.ts";
 import type { RunRecord } from "../persistence/store.ts";
 import { needId, needOptions, signalSchema } from "./arguments.ts";
@@ -105,6 +107,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       const { plan } = needOptions({ plan: z.unknown() }, given, "restore");
       const host = await whileOpen(() => open(id));
       const edited = plan === undefined ? undefined : parsePlan(plan, policy.limits);
+      if (edited) refuseLeaks(await host.read((state) => edited.tasks.filter((task) => isNew(state, task))), policy);
       const { tasks, frozen } = edited ?? (await host.read(unfinishedOf));
       // A cancel in the inbox must get through. The driver asks the workers again before it dispatches anything.
       if (edited || (await store.inbox(id)).length === 0) await prepare(services, tasks, frozen);
@@ -167,4 +170,9 @@ function summaryOf({ id, lineageId, status, summary, format, wakeAt, createdAt, 
     createdAt,
     updatedAt,
   };
+}
+
+function isNew({ graph }: RunState, task: Task): boolean {
+  const node = graph.nodes.get(task.id);
+  return node?.kind !== "task" || !sameJson(node.task, task);
 }

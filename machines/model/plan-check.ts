@@ -117,13 +117,24 @@ function contradictions(task: Task): Fault[] {
 /** Why this runtime takes no such new task. */
 export function unfit(task: Task, catalogue: Catalogue): Fault[] {
   const faults = unregistered(task, catalogue);
-  if (!usesPrograms(task)) return faults;
-  for (const field of ["env", "command", "checks", "effect"] as const) {
+  return usesPrograms(task) ? [...faults, ...leaks(task, catalogue)] : faults;
+}
+
+/** A command to another process is stored on its way, and its driver may not know the secret. So its sender checks too. */
+export function refuseLeaks(tasks: readonly Task[], catalogue: Catalogue): void {
+  const problems = tasks.flatMap((task) =>
+    leaks(task, catalogue).map(([, message]) => ({ path: [], message: `Task ${quote(task.id)} ${message}` })),
+  );
+  refuse("invalid_patch", problems);
+}
+
+function leaks(task: Task, catalogue: Catalogue): Fault[] {
+  return (["env", "command", "checks", "effect"] as const).flatMap((field): Fault[] => {
     const secret = task[field] && catalogue.secretIn?.(JSON.stringify(task[field]));
-    const remedy = "Programs inherit the host's environment, so let them read it there.";
-    if (secret) faults.push([field, `holds the host's ${secret} in ${quote(field)}, which would be stored. ${remedy}`]);
-  }
-  return faults;
+    if (!secret) return [];
+    const remedy = `Let the program read it from the environment that it inherits or, if it is no secret, set commands: nodeCommands({ secrets: { ${secret}: false } }).`;
+    return [[field, `holds the host's ${secret} in ${quote(field)}, which would be stored. ${remedy}`]];
+  });
 }
 
 /** What a task needs that this runtime does not have. */

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
@@ -70,6 +71,24 @@ test.each([
   expect(JSON.stringify(await run.export())).not.toContain("needle");
 });
 
+test("a secret is refused by its sender, and never posted to a driver that does not know it", async () => {
+  vi.stubEnv("SHOP_TOKEN", "needle-0123");
+  const folder = tempFolder();
+  const workers = { default: ({ signal }) => once(signal, "abort").then(() => null) };
+  const [driver, sender] = [{ SHOP_TOKEN: false }, {}].map(
+    (secrets) =>
+      setup({ store: sqliteStore(join(folder, "runs.db")), commands: nodeCommands({ secrets }), workers }).runtime,
+  );
+  await driver.start(planOf([task("a")]), { id: "run" });
+  const leaky = { id: "b", command: ["true"], env: { KEY: "needle-0123" } };
+  const refused = refusal("invalid_patch", /secrets: { SHOP_TOKEN: false }/);
+  const run = await sender.open("run");
+  for (const change of [{ add: [leaky] }, { update: [{ id: "a", checks: [["echo", "needle-0123"]] }] }])
+    await expect(run.patch({ baseVersion: 1, reason: "more", evidence: [], ...change })).rejects.toEqual(refused);
+  await expect(sender.restore("run", { plan: planOf([task("a"), leaky]) })).rejects.toEqual(refused);
+  expect(readdirSync(folder).filter((name) => readFileSync(join(folder, name)).includes("needle"))).toEqual([]);
+});
+
 test.each(["needle-0123456789", 'needle"\\0123', "needle-1"])("a provider's key %j is not stored", async (apiKey) => {
   const { url, requests } = await serve([`You sent ${apiKey}`, { status: 401, text: `Wrong key ${apiKey}` }]);
   const model = createOpenAICompatible({ name: "local", baseURL: url, apiKey })("scripted");
@@ -91,9 +110,39 @@ test.each([
   ["GIT_AUTHOR_NAME", "Some Author", false],
   ["PWD", "/no/such/folder", false],
   ["GOOGLE_APPLICATION_CREDENTIALS", process.execPath, false],
+  ["TLS_KEY", "package.json", false],
+  ["PROFILE_URL", "http://localhost:3000/accounts/@me", false],
+  ["PROFILE_URL", "http://[::1]:3000/accounts/@me", false],
   ["RESTITCH_IDEMPOTENCY_KEY", "abc-0123456789-1", false],
 ])("%s=%s is a secret: %s", (name, value, isSecret) => {
   expect(new Secrets({ [name]: value }).hide(value)).toBe(isSecret ? `[redacted ${name}]` : value);
+});
+
+test.each([
+  ["DB_DSN", "postgres://me:needle-01@db/shop"],
+  ["DB_URL", "postgres://me:needle-01@db/shop?owner=ann@example.com"],
+  ["NODES", "redis://:another-02@a,redis://:needle-01@b"],
+  ["NODES", "http://a:80,http://me:needle-01@b"],
+  ["DB_URL", "postgres://me:needle/01@db", "needle/01"],
+  ["DB_URL", "postgres://me:needle@01@db", "needle@01"],
+])("the password in %s=%s is hidden by itself", (name, value, password = "needle-01") => {
+  expect(new Secrets({ [name]: value }).hide(`for ${password}.`)).toBe(`for [redacted ${name}].`);
+});
+
+test.each([
+  ["Python's json.dumps", "a/b+c (\\u00e9)&1"],
+  ["PHP's json_encode", "a\\/b+c (\\u00e9)&1"],
+  ["Go's json.Marshal", "a/b+c (é)\\u00261"],
+  ["Python's quote", "a/b%2Bc%20%28%C3%A9%29%261"],
+  ["curl's --data-urlencode", "a%2Fb%2Bc+%28%C3%A9%29%261"],
+])("a secret is hidden as %s writes it", (_, printed) => {
+  expect(new Secrets({ A_KEY: "a/b+c (é)&1" }).hide(printed)).toBe("[redacted A_KEY]");
+});
+
+test("a very long secret is hidden, and so are two that overlap", () => {
+  const long = "Ab1+".repeat(25_000);
+  const secrets = new Secrets({ A_KEY: long, B_KEY: "needle-0123", C_KEY: "0123-needle" });
+  expect(secrets.hide(`<${long}> <needle-0123-needle>`)).toBe("<[redacted A_KEY]> <[redacted B_KEY]>");
 });
 
 test("no part of a secret survives where a long line or a long stream is cut", () => {
