@@ -24,7 +24,9 @@ export function parseExactJson(text: string, what: string, maxDepth = 10_000, ma
 /** Removes a code fence that encloses the whole text. Every line keeps its number. */
 export function unfence(text: string): { text: string; language?: string } {
   const trimmed = text.trim();
-  const [opening, fence, language] = /^(`{3,}|~{3,}) *(\w*).*/.exec(trimmed) ?? [];
+  // A language and a title go with the fence. Anything else on its line is the text's beginning.
+  const [opening, fence, language] =
+    /^(`{3,}|~{3,}) *(?:([a-z]\w*)\b(?!:\s)(?:[ :-][a-z][^:\r\n]*(?=[\r\n]))?)? */i.exec(trimmed) ?? [];
   if (!opening || !fence || !trimmed.endsWith(fence)) return { text };
   return { text: text.slice(0, text.indexOf(fence)) + trimmed.slice(opening.length, -fence.length), language };
 }

@@ -2,7 +2,8 @@ import { EVENT_ID, type Event, parseEvents, SCALAR_STYLE, type ScalarEvent, YAML
 import { RestitchError } from "../../machines/model/errors.ts";
 import { refuse, refuseDepth, type Source } from "./source.ts";
 
-const closingLine = /(?<=\n) *[\]}]/g;
+/** The first line of block text sets its indentation, so that one is left alone. */
+const closingLine = /(?<=\n)(?= *[\]}])(?<!\s[|>][-+]? *\n+) *[\]}]/g;
 
 /**
  * Gives the events of a text, and the text that their offsets are in.
@@ -51,7 +52,8 @@ function refuseSyntax(source: Source, { mark, reason }: YAMLException): never {
   // A key whose colon does not count runs on into the next line, and the parser stumbles there.
   const from = source.text.lastIndexOf("\n", source.text.lastIndexOf("\n", offset - 1) - 1) + 1;
   const lookalike = source.text.slice(from, offset + 1).search(/(?<=^[^:\n]*)(:\u00A0|\uFF1A)|^ *\u00A0/m);
-  if (lookalike < 0) return refuse(source, offset, `not valid YAML: ${reason}.`);
+  const advice = reason.includes("deficient indentation") ? " Indent the line further than its key." : "";
+  if (lookalike < 0) return refuse(source, offset, `not valid YAML: ${reason}.${advice}`);
   const remedy = "The line has a no-break space or a full-width colon: retype it.";
   return refuse(source, from + lookalike, `not valid YAML: ${reason}. ${remedy}`);
 }

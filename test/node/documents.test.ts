@@ -165,6 +165,17 @@ tasks:
     const text = "a: [\n  1,\n]\nb:\n  - c: {\n      d: 2\n    }\ne: |\n  f() {\n  }\n  ]\ng: 007";
     await expect(read("a.yaml", text)).rejects.toThrow("line 12: 007");
     expect(await read("a.yaml", text.slice(0, -6))).toEqual({ a: [1], b: [{ c: { d: 2 } }], e: "f() {\n}\n]\n" });
+    expect(await read("a.yaml", "a: [\n  1\n]\nb: |\n  }\n  c\n")).toEqual({ a: [1], b: "}\nc\n" });
+    await expect(read("a.yaml", "a: [\n1\n]")).rejects.toThrow(/line 2: .* Indent the line/);
+  });
+
+  test("what follows a fence on its line is kept, unless it is a language or a title", async () => {
+    const fenced = (text) => read("a.md", `\`\`\`${text}\`\`\``);
+    for (const text of ['json {"a": 1, "b": 2}', '{"a": 1,\n"b": 2}\n', "a: 1\nb: 2\n", "yaml a: 1\nb: 2\n"])
+      expect(await fenced(text)).toEqual({ a: 1, b: 2 });
+    for (const label of ['yaml title="a.yaml"', "yaml:a.yaml", " YAML "])
+      expect(await fenced(`${label}\na: 1\n`)).toEqual({ a: 1 });
+    await expect(fenced('{"a": 1}\n{"b": 2}\n')).rejects.toThrow("line 2: not valid JSON");
   });
 
   test("reads what another library writes, in any style and with anchors", async () => {
