@@ -4,6 +4,8 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf, RestitchError } from "../../machines/model/errors.ts";
 import { isRecord } from "../../machines/model/json.ts";
+import { defaultLimits } from "../../machines/model/policy.ts";
+import { quote } from "../../machines/model/suggest.ts";
 import { readDocument } from "../node/document.ts";
 import { encodingOf } from "../node/encoding.ts";
 import type { DocumentLimits } from "../node/source.ts";
@@ -21,6 +23,8 @@ export interface Config {
 }
 
 const defaultName = /^restitch\.config\.([cm]?js|m?ts|jsonc?|ya?ml)$/i;
+
+const limitNames = [...Object.keys(defaultLimits), "maxJsonValues", "maxYamlMarks", "maxAliasValues"];
 
 const refusal = (message: string, cause?: unknown) => new RestitchError("invalid_config", message, { cause });
 
@@ -49,11 +53,14 @@ async function defaultPaths(): Promise<string[]> {
 /** A config has one set of `limits`, which the runtime, the reader of files and the runner of programs share out. */
 async function withLimits(path: string, options: RuntimeOptions): Promise<Pick<Config, "options" | "fileLimits">> {
   if (!isRecord(options.limits)) return { options, fileLimits: {} };
-  const given: RuntimeOptions["limits"] & Config["fileLimits"] = options.limits;
-  for (const [name, value] of Object.entries(given)) {
-    if (value === undefined || (Number.isSafeInteger(value) && value > 0)) continue;
+  const entries = Object.entries(options.limits).filter(([, value]) => value !== undefined);
+  for (const [name, value] of entries) {
+    if (!limitNames.includes(name))
+      throw refusal(`${path}: limits has an unknown field ${quote(name)}. The fields are ${limitNames.join(", ")}.`);
+    if (Number.isSafeInteger(value) && value > 0) continue;
     throw refusal(`${path}: limits.${name} must be a whole number, 1 or more, not ${JSON.stringify(value)}.`);
   }
+  const given: RuntimeOptions["limits"] & Config["fileLimits"] = Object.fromEntries(entries);
   const { maxJsonValues, maxYamlMarks, maxAliasValues, ...limits } = given;
   const { maxPlanBytes, maxDepth, maxValueBytes: maxOutputBytes } = limits;
   const commands =

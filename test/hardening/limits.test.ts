@@ -82,3 +82,11 @@ test("nesting works up to the deepest limit that may be set", async () => {
   expect(() => createRuntime({ limits: { maxDepth: 501 } })).toThrow(refusal("invalid_config", /at most 500/));
   await expect(readPlan(p.path("plan.yaml"), { maxDepth: 501 })).rejects.toThrow("at most 500");
 });
+
+test("a config's limit that is undefined is the default, and a misspelt one is shown all the names", async () => {
+  const withLimits = (limits) =>
+    project({ "plan.yaml": yaml, "restitch.config.mjs": `export default { limits: ${limits} };` });
+  expect((await withLimits("{ maxTasks: undefined }").cli("graph", "plan.yaml")).stdout).toMatch(/^flowchart/);
+  const { stderr } = await withLimits("{ maxYamlMark: 9 }").cli("validate", "plan.yaml");
+  expect(stderr).toMatch(/unknown field "maxYamlMark".*maxTasks.*maxYamlMarks/);
+});
