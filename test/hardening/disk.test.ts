@@ -1,9 +1,10 @@
 import { spawnSync } from "node:child_process";
-import { chmodSync, mkdtempSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdtempSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../persistence/sqlite/driver.ts";
+import { save } from "../../src/cli/save.ts";
 import { sqliteStore } from "../../src/sqlite.ts";
 import { bin, config, plan, project } from "../cli/project.ts";
 import { planOf, refusal, setup, task, tempFolder } from "../support/harness.ts";
@@ -142,4 +143,12 @@ test("a path that is a folder, or leads through a file, is explained", async () 
     await expect(setup({ store: sqliteStore(path) }).runtime.list()).rejects.toEqual(
       refusal("store_unavailable", reason),
     );
+});
+
+test("a file that is replaced keeps its mode", async () => {
+  const path = join(tempFolder(), "run.html");
+  writeFileSync(path, "old");
+  chmodSync(path, 0o666);
+  await save(path, "new", { replace: true });
+  expect([readFileSync(path, "utf8"), statSync(path).mode & 0o777]).toEqual(["new", 0o666]);
 });
