@@ -41,6 +41,8 @@ describe("before anything runs", patience, () => {
     [{ metadata: { kind: "review" } }, /plans or reviews/],
     [{ assignee: "backnd" }, /"backnd" is no role/],
     [{ assignee: undefined }, /has no role/],
+    [{ assignee: { toString: 1 } }, /assignee/],
+    [{ title: { toString: 1 } }, /title/],
     [{ alternatives: ["frontend"] }, /cannot use/],
     [{ metadata: { paths: ["../other"] } }, /paths.0: Give it from the repository's root/],
     [{ dependsOn: ["b"] }, /"b"/],

@@ -10,6 +10,7 @@ export const names = {
   id: ["id", "taskId", "key", "number"],
   title: ["title", "name", "task", "summary"],
   role: ["agent", "assignee", "owner", "role", "agentType", "agentId", "assignedTo", "assignedAgent", "agents"],
+  priority: ["priority", "tier", "priorityTier"],
   dependencies: ["dependencies", "dependsOn", "depends", "deps", "blockedBy", "after", "prerequisites", "needs"],
   acceptance: ["acceptanceCriteria", "acceptance", "criteria", "successCriteria", "doneWhen", "definitionOfDone"],
   paths: ["scope", "paths", "files", "filesToModify", "filesToCreate", "targetFiles", "affectedFiles", "ownedPaths"],

@@ -1,7 +1,7 @@
 import { createRuntime, type Json, type Plan, RestitchError, type Task } from "../../index.ts";
 import { Fields, listOf, textsOf } from "./fields.ts";
 import { entriesOf, type Found, idsOf, names, outlineOf } from "./import-outline.ts";
-import { objectOf } from "./json-in-text.ts";
+import { objectOf, printed } from "./json-in-text.ts";
 import { commands } from "./programs.ts";
 import { leavesRepository } from "./scope.ts";
 
@@ -28,7 +28,7 @@ export function importPlan(document: unknown): Imported {
   if (found.every(({ fields }) => isBlank(fields)))
     throw refuse("This is the blank plan template: no task has a title or a description. Fill it in first.");
 
-  const firstTier = found.some(({ fields }) => String(fields.peek("priority", "tier", "priorityTier")) === "0") ? 0 : 1;
+  const firstTier = found.some(({ fields }) => printed(fields.peek(...names.priority)) === "0") ? 0 : 1;
   const entries = found.map((each, at) => ({ ...each, task: taskOf(each, at, firstTier, note) }));
   const tasks = entries.map(({ task }) => task);
   const link = linker(entries);
@@ -71,7 +71,10 @@ export function importPlan(document: unknown): Imported {
 
 const isBlank = (fields: Fields): boolean =>
   fields.peek(...names.title, "description") === undefined &&
-  (fields.peek(...names.role) === undefined || String(fields.peek(...names.role)).includes("|"));
+  (fields.peek(...names.role) === undefined || printed(fields.peek(...names.role)).includes("|"));
+
+const isCommand = (value: unknown): value is unknown[] =>
+  Array.isArray(value) && value.length > 0 && value.every((argument) => typeof argument !== "object");
 
 function taskOf(
   { fields, key, groups }: Found,
@@ -88,7 +91,7 @@ function taskOf(
     .toLowerCase()
     .replace(/^oma-|[-_ ](agent|engineer|developer|reviewer|planner|investigator)$/g, "");
 
-  const tier = fields.text("priority", "tier", "priorityTier");
+  const tier = fields.text(...names.priority);
   const priority = tier === undefined ? undefined : priorityOf(tier, firstTier);
   if (tier !== undefined && !priority) note(`The priority "${tier}" is not known`, id);
 
@@ -113,7 +116,7 @@ function taskOf(
     .flatMap(listOf)
     .flatMap((check) => {
       const { command = check, cwd = "." } = objectOf(check);
-      if (Array.isArray(command) && command.length > 0 && cwd === ".") return [command.map(String)];
+      if (isCommand(command) && cwd === ".") return [command.map(printed)];
       note("A check is left out, as it is no list of arguments to run at the repository's root", id);
       return [];
     });
@@ -167,7 +170,7 @@ function linker(entries: (Found & { task: Task })[]): Link {
 function linkAll(edges: unknown, tasks: Task[], link: Link): boolean {
   const pairs = entriesOf(edges).flatMap(([key, edge]): [string | undefined, string | undefined][] => {
     if (key !== undefined) return idsOf(edge).map((dependency) => [key, dependency]);
-    if (Array.isArray(edge)) return [[String(edge[1]), String(edge[0])]];
+    if (Array.isArray(edge)) return [[printed(edge[1]), printed(edge[0])]];
     const fields = new Fields(objectOf(edge));
     const task = fields.text("to", "task", "taskId", "id");
     const dependencies = fields.all("from", ...names.dependencies).flatMap(idsOf);

@@ -7,6 +7,8 @@ export const isObject = (value: unknown): value is Loose =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 export const objectOf = (value: unknown): Loose => (isObject(value) ? value : {});
 export const textOf = (value: unknown): string => (typeof value === "string" ? value : "");
+/** Any value as text. `String` hides what an object holds, and throws if it has a field named `toString`. */
+export const printed = (value: unknown): string => (typeof value === "object" ? JSON.stringify(value) : String(value));
 
 /** Each false start may scan to the end of the text, so their number is bounded. */
 const maxFalseStarts = 200;

@@ -64,7 +64,7 @@ function taskBoard(run: Journalled): string {
   const { plan, result, entries } = run;
   const states = plan.tasks.map((task) => {
     const last = entries.get(task.id)?.findLast(({ record }) => record)?.record;
-    const step = last ? `attempt ${last.attempt}, round ${last.round}, ${last.stage} ${last.verdict ?? ""}` : "";
+    const step = last ? `attempt ${last.attempt}, round ${last.round}, ${last.stage} ${last.verdict ?? ""}`.trim() : "";
     const { id, title = "", assignee = "", priority = "normal", dependsOn = [] } = task;
     return [id, title, assignee, priority, dependsOn.join(", "), result.tasks[id]?.status ?? "", step];
   });

@@ -3,7 +3,7 @@ import { type Json, type Plan, RestitchError, type Task } from "../../index.ts";
 import type { Agents } from "./agents.ts";
 import { type Charter, charterId } from "./charter.ts";
 import { describeIssues, roleOf, type Settings } from "./config.ts";
-import { isObject, objectOf } from "./json-in-text.ts";
+import { isObject, objectOf, printed, textOf } from "./json-in-text.ts";
 import { leavesRepository } from "./scope.ts";
 import { loadSkills, type Selection, select } from "./skills.ts";
 
@@ -37,7 +37,8 @@ const coordinators = ["orchestrator", "orchestration", "coordinator", "coordinat
 const selfReference =
   /^\W*(re-?plan\b|(review|re-review|revise|update|rewrite|decompose|approve)\s+(the|this|our)\s+(current\s+|team'?s?\s+)?(plan|task board|reviews?)\s*($|[.,;:]|(and|again|before|after)\b))|\b(restitch team|oma agent[ :]spawn)\b.*\b(itself|again|recursively)/i;
 
-const refuse = ({ id }: Task, why: string): RestitchError => new RestitchError("invalid_plan", `Task "${id}" ${why}`);
+const refuse = ({ id }: Task, why: string): RestitchError =>
+  new RestitchError("invalid_plan", `Task "${printed(id)}" ${why}`);
 
 /** Refuses what the team cannot hold to its rules. It comes before the runtime's own validation. */
 export function refuseRecursion(plan: unknown): void {
@@ -45,8 +46,8 @@ export function refuseRecursion(plan: unknown): void {
   for (const task of (Array.isArray(tasks) ? tasks.filter(isObject) : []) as Task[]) {
     const isRecursive =
       coordinators.includes(task.assignee ?? task.role ?? "") ||
-      ["planning", "review"].includes(String(objectOf(task.metadata).kind)) ||
-      selfReference.test(String(task.title ?? task.description ?? ""));
+      ["planning", "review"].includes(textOf(objectOf(task.metadata).kind)) ||
+      selfReference.test(textOf(task.title ?? task.description));
     if (isRecursive)
       throw refuse(
         task,

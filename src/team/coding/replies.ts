@@ -1,7 +1,7 @@
 import { isAbsolute, posix, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { listOf, textsOf } from "./fields.ts";
-import { isObject, jsonObjectsIn, textOf } from "./json-in-text.ts";
+import { isObject, jsonObjectsIn, printed, textOf } from "./json-in-text.ts";
 import { clip } from "./records.ts";
 
 /** What an agent says of its own turn. It is never taken as proof that the work is good. */
@@ -15,7 +15,7 @@ export function claimIn(reply: string, cwd: string): Claim | null {
     const files = textsOf(found.files, ["path", "file"]).map((file) =>
       posix.normalize(isAbsolute(file) ? relative(cwd, file).replaceAll("\\", "/") : file),
     );
-    return { task: String(found.task ?? ""), status, summary: clip(textOf(found.summary).trim(), 4000), files };
+    return { task: printed(found.task ?? ""), status, summary: clip(textOf(found.summary).trim(), 4000), files };
   }
   return null;
 }
@@ -70,7 +70,8 @@ export function reviewIn(reply: string, shown = ""): Review | undefined {
 }
 
 function issueText(issue: unknown): string {
-  if (!isObject(issue)) return clip(String(issue), 2000);
-  const { file, line, message = JSON.stringify(issue) } = issue;
-  return clip(`${file ? `${file}${line ? `:${line}` : ""}: ` : ""}${message}`, 2000);
+  if (!isObject(issue)) return clip(printed(issue), 2000);
+  const { file, line, message = issue } = issue;
+  const place = file ? `${printed(file)}${line ? `:${printed(line)}` : ""}: ` : "";
+  return clip(place + printed(message), 2000);
 }

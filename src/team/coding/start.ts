@@ -69,7 +69,7 @@ export async function startTeam(
     refuseRecursion(given);
     // The runtime would speak of a worker that is not registered.
     for (const task of Array.isArray(given.tasks) ? given.tasks : [])
-      if (task?.assignee) roleOf(settings, task.assignee);
+      if (typeof task?.assignee === "string") roleOf(settings, task.assignee);
     const plan = await prepare(runtime.validate(given), settings, agents, charter);
     checkPrograms(office, plan.tasks);
     return plan;

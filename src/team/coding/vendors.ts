@@ -1,4 +1,4 @@
-import { jsonObjectsIn, type Loose, objectOf, textOf } from "./json-in-text.ts";
+import { jsonObjectsIn, type Loose, objectOf, printed, textOf } from "./json-in-text.ts";
 
 export const vendorNames = ["claude", "codex", "gemini", "opencode"] as const;
 export type VendorName = (typeof vendorNames)[number];
@@ -54,8 +54,8 @@ const claude: Vendor = {
     if (result.subtype === "error_max_turns") return { cost, outOfTurns: true };
     // An API error comes with the subtype "success" and its message in `result`.
     if (result.subtype === "success" && !result.is_error) return { cost, text: textOf(result.result) };
-    const errors = Array.isArray(result.errors) ? result.errors.join("; ") : "";
-    const error = textOf(result.result) || errors || String(result.subtype);
+    const errors = Array.isArray(result.errors) ? result.errors.map(printed).join("; ") : "";
+    const error = textOf(result.result) || errors || printed(result.subtype);
     return { cost, error, status: numberOf(result.api_error_status) };
   },
 };
