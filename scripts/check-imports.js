@@ -17,7 +17,12 @@ const layers = {
 };
 const publicEntries = ["src/index.ts", "src/node/index.ts", "src/agents/index.ts", "src/team/index.ts"];
 /** They read or word text, and give no way into the runtime. */
-const textTools = ["machines/model/suggest.ts", "machines/model/exact-json.ts", "src/json-spans.ts"];
+const textTools = [
+  "machines/model/errors.ts",
+  "machines/model/suggest.ts",
+  "machines/model/exact-json.ts",
+  "src/json-spans.ts",
+];
 const browserEntries = ["src/index.ts", "src/indexeddb.ts"];
 
 const under = (path, ...folders) => folders.some((folder) => path.startsWith(`${folder}/`));

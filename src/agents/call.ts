@@ -1,4 +1,5 @@
 import type { CallSettings, LanguageModelUsage, ModelMessage, streamText, ToolSet } from "ai";
+import { messageOf } from "../../machines/model/errors.ts";
 import { type Json, TaskFailure, type WorkerContext } from "../index.ts";
 import type { Connection, Model } from "./connect.ts";
 
@@ -104,7 +105,7 @@ const estimate = (text: string): number => Math.ceil(text.length / 4);
 
 /** An error for the runtime to classify. Services quote a key that they refuse, and fetch a password in an address. */
 function failureOf({ sdk, model, redact }: Connection, error: unknown): Error {
-  const said = String((error as { message?: unknown } | undefined)?.message ?? JSON.stringify(error));
+  const said = messageOf(error);
   const status = sdk.APICallError.isInstance(error) ? error.statusCode : undefined;
   const isRefusal = status !== undefined && status >= 400;
   const cleaned = redact(said)

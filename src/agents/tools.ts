@@ -1,4 +1,5 @@
 import type { FlexibleSchema, ModelMessage, Tool, ToolResultPart, ToolSet } from "ai";
+import { messageOf } from "../../machines/model/errors.ts";
 import type { Effect, Json, WorkerContext } from "../index.ts";
 import type { ToolCall } from "./call.ts";
 import type { Connection } from "./connect.ts";
@@ -125,7 +126,7 @@ export class Toolbox {
       return (await tool.toModelOutput?.({ toolCallId: call.toolCallId, input, output })) ?? outputOf(output);
     } catch (error) {
       this.#ctx.signal.throwIfAborted();
-      if (!(error instanceof Error)) return mistake(String(error));
+      if (!(error instanceof Error)) return mistake(messageOf(error));
       // These speak to the runtime. Any other error is for the model to work around.
       if (error.name === "TaskFailure" || error.name === "RestitchError") throw error;
       return mistake(error.message);

@@ -209,6 +209,13 @@ test.each(Object.keys(providers))(
   },
 );
 
+test("the model is shown what a tool throws, though it is no Error", async () => {
+  const { model, requests } = await serve([call("look", { q: "x" }), "ok"]);
+  const look = lookUp(() => Promise.reject({ reason: "No such page" }));
+  await finish({ workers: { work: modelWorker({ model, tools: { look } }) } }, one);
+  expect(requests[1].results).toEqual([expect.stringContaining("No such page")]);
+});
+
 describe("writes", () => {
   test("different calls are different writes, and a repeated call is not", async () => {
     const { model, requests } = await serve([...["a", "b", "a"].map((title) => call("open", { title })), "ok"]);
