@@ -50,7 +50,9 @@ export function targetOf(options: TemporalOptions, extra: z.core.$ZodShape): Tar
 export function unreachable({ address, apiKey }: Target, error: unknown): RestitchError {
   let root = error;
   while (root instanceof Error && root.cause) root = root.cause;
-  const detail = apiKey ? messageOf(root).replaceAll(apiKey, "***") : messageOf(root);
+  const said = apiKey ? messageOf(root).replaceAll(apiKey, "***") : messageOf(root);
+  // The worker's native core prints its errors as nested Rust structures, of which one field is meant for people.
+  const detail = /\bmessage: "((?:[^"\\]|\\.)+)"/.exec(said)?.[1] ?? said;
   const remedy = "Check the server, the address, the namespace and the credentials.";
   return new RestitchError("store_unavailable", `Temporal at ${address} cannot be used (${detail}). ${remedy}`);
 }

@@ -96,7 +96,7 @@ test.skipIf(!hasTemporal)(
     );
     onTestFinished(async () => void (await lost.stop()));
     expect(await lost.exited).toBe(1);
-    expect(lost.output).toMatch(/Temporal at .* cannot be used .*odrers/);
+    expect(lost.output).toMatch(/Temporal at .* cannot be used \(Namespace odrers is not found\.\)/);
   },
 );
 
@@ -108,7 +108,7 @@ test("a worker says what is wrong with its flags or its server", { timeout: 360_
     [["--temporal", closed, "--tls-cert", "cert.pem"], 2, "together"],
     [["--temporal", closed, "--tls-ca", "absent.pem"], 2, "absent.pem cannot be read"],
     [["--temporal", closed], 2, "Name the fleet's database"],
-    [["--db", "runs.db", "--temporal", closed], 1, `Temporal at ${closed} cannot be used`],
+    [["--db", "runs.db", "--temporal", closed], 1, `Temporal at ${closed} cannot be used (Connection refused)`],
   ];
   for (const [flags, code, text] of cases) {
     const call = restitch(["worker", ...flags], {}, folder);
