@@ -1,4 +1,6 @@
+import * as z from "zod/mini";
 import { RestitchError } from "../machines/model/errors.ts";
+import { conform, name } from "../machines/model/schema.ts";
 import type { Runtime } from "../src/runtime.ts";
 import { runtimeSource } from "../src/ui/source.ts";
 import { mount } from "./mount.tsx";
@@ -12,16 +14,23 @@ export interface VisualizerOptions {
   readOnly?: boolean;
 }
 
+const optionsSchema = z.strictObject({
+  run: z.optional(name),
+  theme: z.optional(z.enum(["light", "dark"])),
+  readOnly: z.optional(z.boolean()),
+});
+
 /** Shows a runtime's runs inside `element`, which needs a height. Styles pass neither in nor out. */
 export function mountVisualizer(
   element: HTMLElement,
   runtime: Runtime,
-  { run, theme, readOnly }: VisualizerOptions = {},
+  options: VisualizerOptions = {},
 ): { unmount(): void } {
   if (typeof element?.append !== "function" || typeof runtime?.open !== "function") {
     const remedy = "Pass an element of the page, then what createRuntime() gave.";
     throw new RestitchError("invalid_argument", `mountVisualizer() needs an element and a runtime. ${remedy}`);
   }
+  const { run, theme, readOnly } = conform(optionsSchema, options, "visualizer configuration", "invalid_argument");
   const { send, ...reading } = runtimeSource(runtime, reportError);
   return mount(element, { source: readOnly ? reading : { ...reading, send }, run, theme, keys: element });
 }

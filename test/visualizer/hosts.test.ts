@@ -83,6 +83,8 @@ describe.skipIf(!hasChromium)("where the page runs", { timeout: 180_000 }, () =>
     expect(await button("Latest").isDisabled()).toBe(true);
     expect(await page.locator("p.card").evaluate((element) => getComputedStyle(element).padding)).toBe("0px");
     await page.evaluate("view.unmount()");
+    await expect(page.evaluate("mount({ readonly: true })")).rejects.toThrow('Did you mean "readOnly"?');
+    await expect(page.evaluate("mount({ theme: 'auto' })")).rejects.toThrow(/"light".*"dark"/);
     expect(await page.locator("body > div").innerHTML()).toBe("");
   });
 });

@@ -6,4 +6,5 @@ document.body.innerHTML = `<style>button { display: none }</style>
 <input aria-label="The app's field"><p class="card">The app</p><div style="height: 700px"></div>`;
 const runtime = createRuntime(tripWorld().options);
 await runtime.start(tripPlan);
-Object.assign(window, { view: mountVisualizer(document.querySelector("div"), runtime, { theme: "dark" }) });
+const mount = (options) => mountVisualizer(document.querySelector("div"), runtime, options);
+Object.assign(window, { mount, view: mount({ theme: "dark" }) });
