@@ -294,6 +294,12 @@ export function storeContract(database: () => Promise<() => Store | Promise<Stor
       expect(await take(store, "a")).toMatchObject({ token: 6, lapsedToken: 4 });
     });
 
+    test("a plain commit sets lastRunId too", async () => {
+      const lease = await begin(store, "a", EXPIRED);
+      await store.commit(lease, batch({ entries: entries(2) }));
+      expect(await take(other, "a")).toMatchObject({ lastRunId: "a" });
+    });
+
     test("lastRunId is the run that last committed, while it exists", async () => {
       for (const id of ["a", "b"]) await store.create(newRun(id, { lineageId: "l" }));
       const turn = async (id, commits) => {
