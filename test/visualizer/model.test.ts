@@ -111,3 +111,8 @@ const trace = new URL("../../../shared/plans/traces/rnaseq.json", import.meta.ur
 test.skipIf(!existsSync(trace))("a real pipeline can be drawn", () =>
   expectDrawable(JSON.parse(readFileSync(trace, "utf8"))),
 );
+
+test("the timeline marks a write that is undone, between those that are made", async () => {
+  const labels = journalOf(await correctedTrip(1)).chronicle.landmarks.map(({ label }) => label);
+  expect(labels.flatMap((label) => /written|undone/.exec(label) ?? [])).toEqual(["written", "undone", "written"]);
+});

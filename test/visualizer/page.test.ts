@@ -194,6 +194,14 @@ describe.skipIf(!hasChromium)("the page", { timeout: 180_000 }, () => {
     await run.settled();
     const { page, box, button, runIs } = await visit(url);
     await button("It was written").waitFor();
+    await page.getByTitle("A call for pay:pay ended with no outcome").first().waitFor();
+    await button("Ledger").click();
+    const [heads, cells] = await page
+      .locator(".ledger")
+      .evaluateAll((rows) =>
+        rows.map((row) => [...row.querySelectorAll(":scope > :not(p)")].map((cell) => cell.offsetLeft)),
+      );
+    expect(cells).toEqual(heads);
     const offered = await page.locator("[name=outcome]").evaluateAll((all) => all.map(({ value }) => value));
     await expect(run.resolveEffect("pay:pay", { outcome: "keep" })).rejects.toThrow(`use ${offered.join(", ")}.`);
     await page.getByLabel("Its receipt").fill('{"id": 7}');

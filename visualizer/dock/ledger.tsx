@@ -32,8 +32,8 @@ export function Ledger() {
               </span>
               <span>
                 <StatusLabel status={effectResult(state, id, effect).status} />
-                <p className="faint">{reason ?? (undone ? `Undone ${counted(undone, "time")}` : "")}</p>
               </span>
+              <p className="faint">{reason ?? (undone ? `Undone ${counted(undone, "time")}` : "")}</p>
               <code>{text((write ?? wish)?.args)}</code>
               <code>{text(receipt)}</code>
               <code className="faint">{(undo ?? write)?.idempotencyKey}</code>

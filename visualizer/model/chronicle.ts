@@ -104,6 +104,10 @@ function landmarkOf(event: JournalEvent): [Status, string] | undefined {
       return ["waiting", `${event.task} asked a question`];
     case "effect.done":
       return ["verified", `${event.effect} was written`];
+    case "effect.interrupted":
+      return ["waiting", `A call for ${event.effect} ended with no outcome`];
+    case "effect.compensated":
+      return ["dirty", `${event.effect} was undone`];
     case "plan.patched":
       return ["running", `The plan became version ${event.version}`];
     case "run.cancelled":
