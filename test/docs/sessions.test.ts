@@ -86,13 +86,14 @@ test("the HTTP server refuses bad requests, resumes a stream, and stops cleanly"
     otherFacts: await send("PUT", "a", '{"nights": 2}'),
     notJson: await send("PUT", "b", "{"),
     tooLong: await send("PUT", "b", " ".repeat(200_000)),
-    noQuestion: await send("POST", "a/answers", "null"),
+    noQuestion: await send("POST", "a/answers", '{"value": true}'),
+    noValue: await send("POST", "a/corrections", '{"node": "nights", "valeu": 2}'),
     stale: await send("POST", "a/corrections", '{"node": "nights", "value": 2, "expectedVersion": 9}'),
     noRun: await send("GET", "b"),
     noRoute: await send("GET", "a/b/c"),
   }).toEqual({
     ...{ started: 200, retried: 200, otherFacts: 409, notJson: 400, tooLong: 413 },
-    ...{ noQuestion: 400, stale: 409, noRun: 404, noRoute: 404 },
+    ...{ noQuestion: 400, noValue: 400, stale: 409, noRun: 404, noRoute: 404 },
   });
 
   const stream = await fetch("a/events", { headers: { "last-event-id": "2" } });
