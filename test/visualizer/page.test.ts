@@ -216,6 +216,14 @@ describe.skipIf(!hasChromium)("the page", { timeout: 180_000 }, () => {
     expect((await run.explain("ship")).summary).toContain("Out of stock");
   });
 
+  test("the waterfall names a child by its item", async () => {
+    const { runtime, url } = await site({ workers: { visit: () => 1 } });
+    const facts = { cities: { value: ["Oslo"] } };
+    await (await runtime.start({ version: 1, facts, tasks: [{ id: "visit", forEach: "cities" }] })).settled();
+    const { region } = await visit(url);
+    await region("Waterfall").getByText("visit[Oslo]").waitFor();
+  });
+
   test("says when a run is missing, when the server is gone, and when its token is old", async () => {
     const { runtime, source, server, url } = await site(tripWorld().options);
     const { page, box, button } = await visit(`${url}#run=trip`);

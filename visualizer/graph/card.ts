@@ -81,7 +81,7 @@ export function cardOf(
 }
 
 /** A child whose id holds only its item's hash is better known by the item. */
-function titleOf(state: RunState, node: Node | undefined): string | undefined {
+export function titleOf(state: RunState, node: Node | undefined): string | undefined {
   if (node?.kind !== "task") return undefined;
   const { item, key } = node.child ?? {};
   if (item === undefined) return node.task.title;
