@@ -3,7 +3,6 @@ import { isRestitchError, RestitchError } from "../../machines/model/errors.ts";
 import type { Input } from "../../machines/model/inputs.ts";
 import type { RunState } from "../../machines/model/state.ts";
 import { quote } from "../../machines/model/suggest.ts";
-
 import { isResting } from "../../machines/queries/result.ts";
 import type { Lease } from "../../persistence/store.ts";
 import { Audience } from "./audience.ts";
@@ -16,13 +15,11 @@ import { type Letter, Outbox } from "./outbox.ts";
 import { type Replica, unknownRun } from "./replica.ts";
 import type { Services } from "./services.ts";
 import { askForLease, refuseAtOnce, tenureFor } from "./tenure.ts";
+import { Turns } from "./turns.ts";
 import { Viewer } from "./view.ts";
 
 /** Hints from the store can be lost, so a host that waits on another process also looks this often. */
 const pollMs = 500;
-/** With a synchronous store and instant workers, turns would otherwise follow each other without a break. */
-const turnsPerBreath = 64;
-const eventsPerBreath = 256;
 
 /** What a host needs of the runtime's other hosts. */
 export interface Neighbours {
@@ -41,6 +38,13 @@ export class Host {
   readonly #neighbours: Neighbours;
   readonly #outbox: Outbox;
   readonly #mirror: Mirror;
+  readonly #turns = new Turns({
+    rise: () => this.#neighbours.setActive(this, true),
+    turn: () => this.#turn(),
+    halt: (error) => this.#halt(error),
+    rest: (hasFailed) => this.#rest(hasFailed),
+    seq: () => this.#mirror.state?.seq ?? 0,
+  });
   #driver: Driver | undefined;
   #inputs: Envelope[] = [];
 
@@ -51,29 +55,19 @@ export class Host {
   #hasMail = false;
   #isHinted = false;
   #isLeaseLost = false;
-  #isTurnDue = false;
-
-  #turning: Promise<void> | undefined;
   #suspending: Promise<void> | undefined;
-  #isClosed = false;
 
   constructor(id: string, services: Services, neighbours: Neighbours, replica?: Replica) {
     this.id = id;
     this.#services = services;
     this.#neighbours = neighbours;
-
     this.#outbox = new Outbox(services.store, id);
-    const onListeners = (): void => this.#wake();
-    this.audience = new Audience(new Viewer(onListeners, (error) => services.report(error, id)));
+    this.audience = new Audience(new Viewer(this.#turns.ask, (error) => services.report(error, id)));
     this.#mirror = new Mirror(id, services, this.audience, replica);
   }
 
   get isDriving(): boolean {
     return this.#driver !== undefined;
-  }
-
-  get #seq(): number {
-    return this.#mirror.state?.seq ?? 0;
   }
 
   /** Reads the state as it is on disk, once `isReady` holds. */
@@ -82,9 +76,9 @@ export class Host {
     isReady: (state: RunState) => boolean = () => true,
     signal?: AbortSignal,
   ): Promise<T> {
-    if (this.#isClosed) return Promise.reject(closedError());
+    if (this.#turns.areOver) return Promise.reject(closedError());
     const result = this.audience.wait(isReady, read, signal);
-    this.#wake();
+    this.#turns.ask();
     return result;
   }
 
@@ -111,9 +105,9 @@ export class Host {
   deliver(input: Input): Promise<void> {
     return new Promise((resolve, reject) => {
       const letter: Letter = { id: nanoid(), input, settle: (error) => (error ? reject(error) : resolve()) };
-      if (!this.#isClosed) {
+      if (!this.#turns.areOver) {
         this.#outbox.fresh.push(letter);
-        return this.#wake();
+        return this.#turns.ask();
       }
       if (isCommand(letter)) return reject(closedError());
       // A receipt that comes this late still belongs in the journal, if the store will have it.
@@ -128,7 +122,7 @@ export class Host {
     void breathe().then(() => {
       this.#isHinted = false;
       this.#hasMail = true;
-      this.#wake();
+      this.#turns.ask();
     });
   }
 
@@ -139,24 +133,23 @@ export class Host {
     });
     return this.#suspending.then(() => {
       this.#will = then;
-      this.#wake();
+      this.#turns.ask();
     });
   }
 
   async close(error: Error = closedError()): Promise<void> {
     await this.suspend();
-    this.#isClosed = true;
-    await this.#turning;
+    await this.#turns.end();
     await this.#outbox.post("doubtful").catch(() => {});
     this.#outbox.reject(error, () => true);
     this.audience.reject(error);
-    this.#services.alarm.set(this.#wake, undefined);
+    this.#services.alarm.set(this.#turns.ask, undefined);
     this.#neighbours.setActive(this, false);
   }
 
   async #suspend(): Promise<void> {
     // A turn under way may be taking the lease. Later ones will not, now that this is pending.
-    if (this.#turning && !this.#driver) await this.read(() => {}).catch(() => {});
+    if (this.#turns.areUnderWay && !this.#driver) await this.read(() => {}).catch(() => {});
     const driver = this.#driver;
     await driver?.windDown();
     if (driver && this.#driver === driver) {
@@ -164,34 +157,6 @@ export class Host {
     }
     this.#will = "never";
     this.#isInsistent = false;
-  }
-
-  readonly #wake = (): void => {
-    if (this.#isClosed) return;
-    this.#isTurnDue = true;
-    this.#turning ??= this.#turnWhileDue();
-  };
-
-  async #turnWhileDue(): Promise<void> {
-    this.#neighbours.setActive(this, true);
-    let hasFailed = false;
-    // Whatever else is ready in this tick shares the first commit.
-    await undefined;
-    for (let turns = 1, breathedAt = this.#seq; this.#isTurnDue && !this.#isClosed; turns++) {
-      this.#isTurnDue = false;
-      try {
-        await this.#turn();
-        hasFailed = false;
-      } catch (error) {
-        hasFailed = true;
-        await this.#halt(error as Error);
-      }
-      if (turns % turnsPerBreath > 0 && this.#seq - breathedAt < eventsPerBreath) continue;
-      breathedAt = this.#seq;
-      await breathe();
-    }
-    this.#turning = undefined;
-    if (!this.#isClosed) this.#rest(hasFailed);
   }
 
   async #turn(): Promise<void> {
@@ -227,7 +192,7 @@ export class Host {
     const mirror = this.#mirror;
     const lost = (): void => {
       this.#isLeaseLost = true;
-      this.#wake();
+      this.#turns.ask();
     };
     heartbeat.add(lease, { lost, mail: () => this.hint() });
     try {
@@ -294,7 +259,7 @@ export class Host {
     // What was committed stands even if the lease cannot be freed. It then runs out by itself.
     const released = await store.release(driver.lease, { stopped: !driver.isSending, force }).catch(() => undefined);
     if (released?.outcome === "mail") {
-      this.#hasMail = this.#isTurnDue = true;
+      this.#hasMail = this.#turns.isDue = true;
       return;
     }
     heartbeat.remove(driver.lease);
@@ -302,7 +267,7 @@ export class Host {
     driver.abandon();
     this.#driver = undefined;
     this.#dismissInputs();
-    this.#isTurnDue ||= driver.obstacle !== undefined || this.#outbox.size > 0;
+    this.#turns.isDue ||= driver.obstacle !== undefined || this.#outbox.size > 0;
   }
 
   /** Memory may be ahead of disk. All that was built on it goes, and the next turn starts from the store. */
@@ -312,7 +277,7 @@ export class Host {
     this.#driver = undefined;
     this.#mirror.drop();
     this.#isLeaseLost = false;
-    this.#isTurnDue = true;
+    this.#turns.isDue = true;
     this.#dismissInputs();
   }
 
@@ -337,9 +302,9 @@ export class Host {
     ];
     // That a run was deleted is no news to a handle that nobody is using.
     const isNews = driver !== undefined || !isRestitchError(error) || error.code !== "unknown_run";
-    if (isNews && !wasHeard.includes(true) && !this.#suspending && !this.#isClosed)
+    if (isNews && !wasHeard.includes(true) && !this.#suspending && !this.#turns.areOver)
       this.#services.report(error, this.id);
-    this.#isTurnDue = false;
+    this.#turns.isDue = false;
   }
 
   /** Sets the one alarm that this host needs until something wakes it. */
@@ -354,7 +319,7 @@ export class Host {
     const followerAt =
       isAwaited || mayTakeOver ? pollAt : deadline !== undefined && deadline <= clock.now() ? pollAt : deadline;
     const at = this.#driver ? this.#driver.nextDeadline() : followerAt;
-    alarm.set(this.#wake, at, this.#driver !== undefined || isAwaited || !mayTakeOver);
+    alarm.set(this.#turns.ask, at, this.#driver !== undefined || isAwaited || !mayTakeOver);
     this.#neighbours.setActive(this, this.#driver !== undefined || at !== undefined || isWatched);
   }
 
@@ -364,7 +329,7 @@ export class Host {
         if (this.#driver !== driver())
           return envelope.settle?.(new RestitchError("attempt_ended", "This process no longer drives the run."));
         this.#inputs.push(envelope);
-        this.#wake();
+        this.#turns.ask();
       },
       deliver: (input) => this.deliver(input),
       progress: (progress) => this.audience.progress(progress),

@@ -33,7 +33,7 @@ const measurements = {
     await runtime.list();
     const ms = await timed(() => complete(runtime.start(plan, { id: "bench" })));
     await runtime.close();
-    return { ms, bytes: statSync(db).size, rssMb: process.resourceUsage().maxRSS / 1024 };
+    return { ms, bytes: statSync(db).size, rssMb: (process.resourceUsage().maxRSS * 1024) / 1e6 };
   },
 
   async restore() {

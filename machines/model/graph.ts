@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { Edges } from "./edges.ts";
 import { must } from "./errors.ts";
 import { dependenciesOf, factSchema, type Plan, taskSchema } from "./plan.ts";
 import { json, name, strings } from "./schema.ts";
@@ -32,14 +33,12 @@ export const nodesOf = (plan: Plan): Node[] => [
   ...plan.tasks.map((task): Node => ({ kind: "task", id: task.id, task })),
 ];
 
-const none: ReadonlySet<string> = new Set();
-
 /** The nodes of a run and their declared edges. Observed edges live in the tasks that observed them. */
 export class Graph {
   readonly nodes = new Table<Node>();
   readonly constraints = new Set<string>();
   readonly #sources = new Map<string, readonly string[]>();
-  readonly #dependants = new Map<string, Set<string>>();
+  readonly #dependants = new Edges();
   readonly #seeingAll = new Set<string>();
 
   task(id: string): TaskNode {
@@ -52,8 +51,8 @@ export class Graph {
     return this.#sources.get(id) ?? [];
   }
 
-  dependants(id: string): ReadonlySet<string> {
-    return this.#dependants.get(id) ?? none;
+  dependants(id: string): Iterable<string> {
+    return this.#dependants.from(id);
   }
 
   /** Nearest first. */
@@ -79,11 +78,11 @@ export class Graph {
       const seesAll = node?.kind === "task" && node.task.memoryScope === "all";
       keep(this.constraints, id, node?.kind === "constraint");
       keep(this.#seeingAll, id, seesAll);
-      for (const source of this.sources(id)) this.#dependants.get(source)?.delete(id);
+      for (const source of this.sources(id)) this.#dependants.delete(source, id);
       const sources = seesAll ? this.ancestors(id) : this.#declared(id);
       if (sources.length > 0) this.#sources.set(id, sources);
       else this.#sources.delete(id);
-      for (const source of sources) addTo(this.#dependants, source, id);
+      for (const source of sources) this.#dependants.add(source, id);
     }
   }
 

@@ -119,7 +119,9 @@ export function dependenciesOf(task: Task): readonly string[] {
   const from = forEachOf(task)?.from;
   const listed = task.dependsOn ?? [];
   if (from === undefined && listed.length < 2) return listed;
-  return [...new Set(from === undefined ? listed : [...listed, from])];
+  const all = new Set(listed);
+  if (from === undefined) return all.size === listed.length ? listed : [...all];
+  return [...all.add(from)];
 }
 
 export const goalOf = (task: Task): string => task.goalId ?? task.id;
