@@ -1,13 +1,17 @@
 import { type Attributes, context, type Span, SpanStatusCode, type Tracer, trace } from "@opentelemetry/api";
+import * as z from "zod/mini";
 import type { Observe, Observer } from "../actors/driver/observer.ts";
 import type { Failure } from "../machines/model/artifact.ts";
 import type { JournalEvent } from "../machines/model/events.ts";
+import { needOptions } from "./arguments.ts";
 
 /**
  * For a runtime's `observe` option. Each stretch of work on a run becomes a trace, with a span for each attempt,
  * outside call and recovery decision. Spans hold ids and failure messages, and never a value or a receipt.
  */
-export function traceRuns({ tracer = trace.getTracer("restitch") }: { tracer?: Tracer } = {}): Observe {
+export function traceRuns(options: { tracer?: Tracer } = {}): Observe {
+  needOptions({ tracer: z.looseObject({ startSpan: z.function() }) }, options, "traceRuns");
+  const { tracer = trace.getTracer("restitch") } = options;
   return ({ id, lineageId }) => new RunTrace(tracer, { "restitch.run.id": id, "restitch.lineage.id": lineageId });
 }
 

@@ -16,7 +16,7 @@ import { defaultHandoffChars, type Handoff, handoffOf } from "../machines/querie
 import { type Impact, impactOf } from "../machines/queries/impact.ts";
 import { changeBy, planOf } from "../machines/queries/plan-change.ts";
 import { type RunResult, resultOf } from "../machines/queries/result.ts";
-import { needId, needOptions, signalSchema } from "./arguments.ts";
+import { needId, needOptions, needValue, signalSchema } from "./arguments.ts";
 import type { RuntimeServices } from "./options.ts";
 import { streamEvents, streamProgress } from "./streams.ts";
 import { type ExportedRun, exportRun, snapshotOf } from "./transfer.ts";
@@ -90,7 +90,7 @@ export function handleOf(host: Host, { store, policy, clock, redactorFor }: Runt
       await host.deliver({
         type: "correct",
         id: node(id),
-        value: toJson(value, `The correction of ${quote(id)}`, limits),
+        value: needValue(value, `The correction of ${quote(id)}`, limits),
         ...given,
       });
     },
@@ -103,7 +103,7 @@ export function handleOf(host: Host, { store, policy, clock, redactorFor }: Runt
       await host.deliver({
         type: "answer",
         questionId: needId(id, "question's id"),
-        value: toJson(value, `The answer to ${quote(id)}`, limits),
+        value: needValue(value, `The answer to ${quote(id)}`, limits),
       });
     },
     async patch(proposed, options) {

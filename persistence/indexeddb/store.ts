@@ -6,7 +6,6 @@ import { Tabs } from "./tabs.ts";
 
 type AnyTransaction = Transaction<"readonly"> | Transaction;
 
-/** A store in the browser's IndexedDB, shared by the tabs and workers of one origin. */
 export function indexedDbStore(name: string): Store {
   const database = new Database(name);
   const tabs = new Tabs(name);

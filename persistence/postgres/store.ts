@@ -18,10 +18,6 @@ type Grant =
   | { outcome: "held"; run: string }
   | { outcome: "acquired"; lineage: string; token: number; lapsedToken: number; lastRun: string | null };
 
-/**
- * A store in the schema `restitch` of a PostgreSQL database, which many machines may share.
- * It connects on first use. A pool that you pass stays yours to end.
- */
 export function postgresStore(urlOrPool: string | Pool): Store {
   const db = new Database(urlOrPool);
   const watchers: Watchers = new Watchers(() => listen(db, (runId) => watchers.notify(runId)));

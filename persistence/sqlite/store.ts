@@ -13,10 +13,6 @@ import { findRun, LAST_SEQ, loadLineage, RUNS, type RunRow, saveLineage, toListe
 
 const SERIAL = "(SELECT serial FROM runs WHERE id = ?)";
 
-/**
- * A store in a SQLite file, which the processes of one machine may share.
- * The file and its folders are made on first use.
- */
 export function sqliteStore(path: string): Store {
   const database = new Database(path);
   const watchers: Watchers = new Watchers(() => pollChanges(database, (runId) => watchers.notify(runId)));

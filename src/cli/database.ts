@@ -1,4 +1,5 @@
-import { statSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { RestitchError } from "../../machines/model/errors.ts";
 import type { Store } from "../../persistence/store.ts";
 
@@ -11,7 +12,18 @@ export async function openDatabase(db: string, create: boolean): Promise<Store |
     throw new RestitchError("invalid_argument", "--db takes the path of a SQLite file, or a postgres:// URL.");
   }
   if (!create && isAbsent(db)) return undefined;
-  return (await import("../sqlite.ts")).sqliteStore(db);
+  const store = (await import("../sqlite.ts")).sqliteStore(db);
+  if (db !== defaultDatabase) return store;
+  return { ...store, create: (run) => store.create(run).finally(() => keepOutOfGit(db)) };
+}
+
+/** A journal holds every value of its runs, and nobody chose to put this one in their repository. */
+function keepOutOfGit(path: string): void {
+  try {
+    writeFileSync(join(dirname(path), ".gitignore"), `/${basename(path)}*\n/.gitignore\n`, { flag: "wx" });
+  } catch {
+    // There is one already, or the folder cannot be written, which is the store's to describe.
+  }
 }
 
 function isAbsent(path: string): boolean {

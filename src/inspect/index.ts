@@ -1,5 +1,7 @@
 import type { InspectionEvent } from "xstate";
+import * as z from "zod/mini";
 import { RestitchError } from "../../machines/model/errors.ts";
+import { needOptions } from "../arguments.ts";
 import { Feed, statelyUrl } from "./feed.ts";
 
 export interface InspectorOptions {
@@ -10,10 +12,10 @@ export interface InspectorOptions {
 }
 
 /** Opens the Stately inspector from a page: `createRuntime({ inspect: statelyInspector() })`. */
-export function statelyInspector({
-  iframe,
-  url = statelyUrl,
-}: InspectorOptions = {}): (event: InspectionEvent) => void {
+export function statelyInspector(options: InspectorOptions = {}): (event: InspectionEvent) => void {
+  // A misspelt `url` would send the run's data to the hosted page.
+  needOptions({ iframe: z.unknown(), url: z.string() }, options, "statelyInspector");
+  const { iframe, url = statelyUrl } = options;
   if (typeof window === "undefined") {
     throw new RestitchError("invalid_config", "statelyInspector() needs a page. In Node, pass --inspect to the CLI.");
   }

@@ -1,8 +1,10 @@
 import { statSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import * as z from "zod/mini";
 import type { Commands, Program, ProgramResult } from "../../actors/work/commands.ts";
 import { isTaskFailure, messageOf, RestitchError, TaskFailure } from "../../machines/model/errors.ts";
 import { isRecord } from "../../machines/model/json.ts";
+import { needOptions } from "../arguments.ts";
 import { hashFiles } from "./hash-files.ts";
 import { type Launched, launcher } from "./launch.ts";
 import { BoundedOutput, OutputLog } from "./output.ts";
@@ -25,6 +27,7 @@ const lingerMs = 250;
 
 /** Lets a runtime run `command` tasks as programs on this host: `createRuntime({ commands: nodeCommands() })`. */
 export function nodeCommands(options: NodeCommandsOptions = {}): Commands {
+  needOptions({ maxOutputBytes: z.unknown(), killGraceMs: z.unknown(), secrets: z.unknown() }, options, "nodeCommands");
   const { maxOutputBytes = 16 * 1024 * 1024, killGraceMs = 2000, secrets = {} } = options;
   for (const [name, value] of Object.entries({ maxOutputBytes, killGraceMs })) {
     if (typeof value === "number" && value >= 0) continue;
