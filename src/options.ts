@@ -14,6 +14,7 @@ import { catalogueOf, type Registry, register } from "../actors/work/registry.ts
 import type { Worker } from "../actors/work/worker.ts";
 import { auditScheduleSchema } from "../machines/model/audit.ts";
 import { messageOf, RestitchError } from "../machines/model/errors.ts";
+import { compact } from "../machines/model/json.ts";
 import {
   type BreakerOptions,
   deepest,
@@ -95,7 +96,7 @@ const optionsSchema = z.strictObject({
 
 const over = <T extends object>(defaults: T, given: Partial<T> = {}): T => ({
   ...defaults,
-  ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
+  ...compact(given),
 });
 
 export interface RuntimeServices extends Services {

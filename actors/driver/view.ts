@@ -16,6 +16,7 @@ import {
   taskResult,
   uncheckedOf,
 } from "../../machines/queries/result.ts";
+import { storedValue } from "../../machines/queries/versions.ts";
 import type { Touched } from "../core/system.ts";
 
 /** A run as of its last commit. An entry of `tasks` or `outputs` keeps its identity until that task changes. */
@@ -55,7 +56,7 @@ export class Viewer implements View {
   readonly #onListeners: () => void;
   readonly #report: (error: unknown) => void;
   #head: Omit<RunView, "tasks" | "outputs" | "facts" | "effects"> | undefined;
-  #values: RunState["values"] = new Map();
+  #stored: Pick<RunState, "values"> = { values: new Map() };
   #isStale = true;
   #timer: ReturnType<typeof setTimeout> | undefined;
   listeners = 0;
@@ -96,7 +97,7 @@ export class Viewer implements View {
   update(state: RunState, touched?: Touched): void {
     if (touched && state.seq === this.#head?.seq) return;
     if (!touched) for (const table of [this.#rows, this.#effects]) table.clear();
-    this.#values = state.values;
+    this.#stored = { values: state.values };
     for (const id of touched?.nodes ?? state.graph.nodes.keys()) {
       const node = state.graph.nodes.get(id);
       if (node) this.#rows.set(id, { node, state: state.node(id), result: undefined });
@@ -134,7 +135,7 @@ export class Viewer implements View {
     for (const [id, row] of this.#rows) {
       const { node, state } = row;
       const hash = state.status === "verified" ? state.context.artifact?.hash : undefined;
-      if (hash !== undefined) (node.kind === "task" ? outputs : facts).push([id, this.#values.get(hash) ?? null]);
+      if (hash !== undefined) (node.kind === "task" ? outputs : facts).push([id, storedValue(this.#stored, hash)]);
       if (node.kind !== "task") continue;
       row.result ??= taskResult(state, uncheckedOf(node.task));
       tasks.push([id, row.result]);

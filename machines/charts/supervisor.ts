@@ -2,7 +2,6 @@ import { type AnyActorRef, assign, enqueueActions, setup } from "xstate";
 import { auditKeyOf, type PendingAudit } from "../model/audit.ts";
 import type { Breaker, Goal, RunEvent, Stamp } from "../model/events.ts";
 import { type Node, nodesOf } from "../model/graph.ts";
-
 import type { HistoryEntry, Question, RunContext } from "../model/state.ts";
 import { refuseEvent, updating } from "./update.ts";
 
@@ -63,7 +62,6 @@ export const supervisorChart = setup({
     }),
     loadPlan: write<"run.created">((held, { plan }) => held.changeGraph(nodesOf(plan), [])),
     changeGraph: write<"graph.changed">((held, { put, remove }) => held.changeGraph(put, remove)),
-
     broadcast: enqueueActions(({ event, enqueue, self }) => {
       const { ids, cause, graceUntil, renew, seq, at } = event as On<"invalidation.broadcast">;
       const changed = { type: "task.inputChanged", cause, graceUntil, renew, seq, at };
@@ -162,7 +160,6 @@ export const supervisorChart = setup({
   on: {
     "run.cancelled": { target: ".stopping", actions: "cancel" },
     "run.suspended": { actions: "stopClock" },
-
     "invalidation.broadcast": { actions: "broadcast" },
     "graph.changed": { actions: ["changeGraph", "spendTasks"] },
     "constraints.changed": { actions: "raiseConstraintVersion" },

@@ -1,5 +1,6 @@
 import type { Failure } from "../model/artifact.ts";
 import type { RunEvent, Stamp } from "../model/events.ts";
+import { compact } from "../model/json.ts";
 import type { Cause, TaskEvent } from "../model/task-events.ts";
 import type { FeedbackEntry, TaskContext } from "../model/task-state.ts";
 
@@ -132,6 +133,7 @@ export const updates = {
   trust(task: TaskContext, { checks, notes, expiresAt, at, seq }: On<"task.passed">): void {
     task.changedSeq = seq;
     endAttempt(task);
+    // A run keeps an artifact for every task, and most of its fields are empty.
     if (task.artifact)
       task.artifact = compact(Object.assign({}, task.artifact, { checkedAt: at, checks, notes, expiresAt }));
     if (task.ladder?.hypotheses) task.ladder.hypotheses = undefined;
@@ -258,13 +260,6 @@ export const updates = {
 function clear(task: TaskContext, ...fields: Exclude<keyof TaskContext, "epoch" | "attempts" | "revision">[]): void {
   // `assign` merges, so a deleted key would come back.
   for (const field of fields) if (task[field] !== undefined) task[field] = undefined;
-}
-
-/** A copy without what is undefined. A run keeps an artifact for every task, and most of its fields are empty. */
-function compact<T extends object>(record: T): T {
-  const copy: Partial<T> = {};
-  for (const field in record) if (record[field] !== undefined) copy[field] = record[field];
-  return copy as T;
 }
 
 function endAttempt(task: TaskContext): void {

@@ -1,11 +1,18 @@
 import { messageOf, RestitchError } from "./errors.ts";
 import type { Json } from "./json.ts";
 
+export const defaultMaxJsonValues = 20_000_000;
+
 /**
  * Parses JSON as people write it: with comments, trailing commas or a code fence. It refuses what `JSON.parse` would
  * change silently: a duplicate key, or a number that a double cannot hold. Errors begin with `what`.
  */
-export function parseExactJson(text: string, what: string, maxDepth = 10_000, maxJsonValues = 20_000_000): Json {
+export function parseExactJson(
+  text: string,
+  what: string,
+  maxDepth = 10_000,
+  maxJsonValues = defaultMaxJsonValues,
+): Json {
   // Scanning comes first so that endless nesting is never built, but its finding means nothing if the syntax is bad.
   const { json, loss } = scan(unfence(text.replace(/^\uFEFF/, "")).text, what, maxDepth, maxJsonValues);
   let value: Json;

@@ -119,5 +119,12 @@ export function byId<T>(entries: Iterable<readonly [string, T]>): Record<string,
   return Object.setPrototypeOf(record, Object.prototype);
 }
 
+/** A copy without the fields that are undefined. It is for fixed field names, not a user's keys. */
+export function compact<T extends object>(record: T): T {
+  const copy: Partial<T> = {};
+  for (const field of Object.keys(record) as (keyof T)[]) if (record[field] !== undefined) copy[field] = record[field];
+  return copy as T;
+}
+
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,7 +1,7 @@
 import type { Status } from "../model/artifact.ts";
 import type { EffectState, EffectStatus } from "../model/effect-state.ts";
 import type { RunStatus } from "../model/events.ts";
-import { byId, type Json } from "../model/json.ts";
+import { byId, compact, type Json } from "../model/json.ts";
 import type { Task } from "../model/plan.ts";
 import type { RunState } from "../model/state.ts";
 import type { TaskState } from "../model/task-state.ts";
@@ -96,8 +96,7 @@ export const openQuestions = (state: RunState): OpenQuestion[] =>
     const question = state.questions.get(id);
     if (!question) return [];
     const { task, prompt, data, schema, deadline } = question;
-    const present = Object.entries({ data, schema, deadline }).filter(([, value]) => value !== undefined);
-    return [{ id, task, prompt, ...Object.fromEntries(present) }];
+    return [compact({ id, task, prompt, data, schema, deadline })];
   });
 
 export function spentOf({ run }: RunState): RunResult["spent"] {

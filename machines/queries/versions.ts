@@ -10,7 +10,7 @@ import type { TaskState } from "../model/task-state.ts";
 export const allConstraints = "";
 export const absent = "absent";
 
-export const storedValue = (state: RunState, hash: string): Json =>
+export const storedValue = (state: Pick<RunState, "values">, hash: string): Json =>
   must(state.values.get(hash), "a stored value for each hash in use");
 
 /** The value behind a version, or undefined for the version of a task that ended without one. */

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Reply } from "./call.ts";
-import { findJson } from "./find-json.ts";
+import { findJson, withoutThinking } from "./find-json.ts";
 
 export type Read<T> = { value: T } | { problem: string };
 
@@ -35,7 +35,7 @@ function rivals(misfit: unknown, fit: unknown): boolean {
 }
 
 function standsAlone(reply: string): boolean {
-  const text = reply.replace(/^\s*<think>[\s\S]*?<\/think>/, "").trim();
+  const text = withoutThinking(reply);
   try {
     JSON.parse(text.replace(/^```\w*|```$/g, ""));
     return true;

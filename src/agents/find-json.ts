@@ -4,6 +4,9 @@ import { jsonSpans } from "../json-spans.ts";
 /** Braces and brackets in prose are common, so only one that goes on as JSON would is taken for the start of a value. */
 const opening = /\{\s*["}]|\[\s*(?:["{[\]\d-]|true\b|false\b|null\b)/;
 
+/** What a model said, less the reasoning that some put first. */
+export const withoutThinking = (answer: string): string => answer.replace(/^\s*<think>[\s\S]*?<\/think>/, "").trim();
+
 function parse(text: string): { value: unknown } | { problem: string } {
   try {
     return { value: parseExactJson(text, "It") };
@@ -17,7 +20,7 @@ function parse(text: string): { value: unknown } | { problem: string } {
  * a value that breaks off is a problem, since closing it would pass half a plan for a whole one.
  */
 export function findJson(answer: string): { values: unknown[]; problem?: string } {
-  const text = answer.replace(/^\s*<think>[\s\S]*?<\/think>/, "").trim();
+  const text = withoutThinking(answer);
   const whole = parse(text);
   if ("value" in whole) return { values: [whole.value] };
 

@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { extname } from "node:path";
 import { isRestitchError, messageOf, RestitchError } from "../../machines/model/errors.ts";
-import { unfence } from "../../machines/model/exact-json.ts";
+import { defaultMaxJsonValues, unfence } from "../../machines/model/exact-json.ts";
 import { deepest, defaultLimits as runtimeLimits } from "../../machines/model/policy.ts";
 import { decode } from "./encoding.ts";
 import { parseJsonDocument } from "./json-document.ts";
@@ -10,7 +10,7 @@ import type { Document, DocumentLimits, ValuePath } from "./source.ts";
 
 const defaultLimits: DocumentLimits = {
   maxPlanBytes: runtimeLimits.maxPlanBytes,
-  maxJsonValues: 20_000_000,
+  maxJsonValues: defaultMaxJsonValues,
   maxYamlMarks: 4_000_000,
   maxDepth: runtimeLimits.maxDepth,
   maxAliasValues: 5_000_000,
